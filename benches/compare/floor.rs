@@ -40,7 +40,7 @@ struct Request<'a> {
 
 /// A folder with a self-signed `tls.crt` and its `tls.key`, of the type that the operator issues itself.
 pub fn certificates(host: &str) -> TempDir {
-    let (folder, key) = (TempDir::new().unwrap(), KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
+    let (folder, key) = (TempDir::new().unwrap(), KeyPair::generate_for(drainwell::tls::KEY_TYPE).unwrap());
     let certificate = CertificateParams::new([host.to_owned()]).unwrap().self_signed(&key).unwrap();
     fs::write(folder.path().join("tls.crt"), certificate.pem()).unwrap();
     fs::write(folder.path().join("tls.key"), key.serialize_pem()).unwrap();

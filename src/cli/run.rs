@@ -19,6 +19,7 @@ use crate::cluster::{self, LiveIndex};
 use crate::registry::{AllowList, Background};
 use crate::telemetry::{Telemetry, endpoints, logs};
 use crate::tls::{Certificates, Source};
+use crate::webhook::lanes::Lanes;
 use crate::{controller, webhook};
 
 /// Run the operator: the admission webhooks and the controller
@@ -107,13 +108,13 @@ async fn operate(args: Args) -> Result<()> {
         }
         // The port opens only now, so no review is answered from a half-filled index.
         let listener = listen(args.webhook_port).await?;
+        let lanes = Lanes::start().context("cannot start the webhooks' threads")?;
         let webhooks = webhook::Webhooks::new(index.clone(), telemetry.clone());
         let drain_time = Duration::from_secs(args.drain_seconds.into());
         is_ready.store(true, Ordering::Relaxed);
         tracing::info!("ready");
-        let server =
-            webhook::server::serve(listener, certificates.server_config(), webhooks, stopping.clone(), drain_time);
-        tokio::spawn(server).await?.context("cannot start the webhooks' threads")
+        let tls = certificates.server_config();
+        Ok(tokio::spawn(webhook::server::serve(listener, lanes, tls, webhooks, stopping.clone(), drain_time)).await?)
     };
     tokio::select! {
         ended = async { tokio::try_join!(webhooks, controller) } => ended.map(drop),

@@ -1,8 +1,6 @@
 //! The one model of a pod. It is independent of policy and holds no environment value or command, so
 //! it can be cached, and shared between pods with the same spec.
 
-use core::fmt::NumBuffer;
-
 use super::environment::{ConfigMaps, Environment};
 use super::fuel::Fuel;
 use super::hook::{self, Hook};
@@ -159,8 +157,7 @@ impl PodOrigin {
 impl ContainerFacts {
     /// The JSON pointer from the pod to this container.
     pub fn pointer(&self) -> String {
-        let list = if self.is_sidecar { "/spec/initContainers/" } else { "/spec/containers/" };
-        [list, self.position.format_into(&mut NumBuffer::new())].concat()
+        format!("/spec/{}/{}", if self.is_sidecar { "initContainers" } else { "containers" }, self.position)
     }
 
     pub fn probe(&self, kind: ProbeKind) -> Option<&ProbeFacts> {

@@ -16,7 +16,7 @@ use super::bundle::{self, Certificate};
 use super::{Leaf, provider};
 
 /// Not rcgen's default of P-384, with which a handshake costs many times as much.
-const KEY_TYPE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
+pub const KEY_TYPE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
 /// Certificates are valid from this long before they are made, for API servers whose clocks are behind ours.
 const BACKDATING: SignedDuration = SignedDuration::from_hours(1);

@@ -19,6 +19,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio::sync::watch;
 
+pub use self::authority::KEY_TYPE;
 use self::rotation::Rotation;
 use self::self_managed::Objects;
 use crate::telemetry::Telemetry;

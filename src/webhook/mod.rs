@@ -5,7 +5,7 @@
 
 mod body;
 mod connections;
-mod lanes;
+pub mod lanes;
 pub mod review;
 pub mod server;
 mod wording;

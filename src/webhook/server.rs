@@ -1,6 +1,5 @@
 //! Serves the webhooks over TLS, and drains as we tell others to.
 
-use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,12 +39,12 @@ struct Server {
 /// `draining` is cancelled, this serves on for `drain_time` and ends each connection after its next reply.
 pub async fn serve(
     mut listener: TcpListener,
+    lanes: Lanes,
     tls: Arc<rustls::ServerConfig>,
     webhooks: Webhooks,
     draining: CancellationToken,
     drain_time: Duration,
-) -> io::Result<()> {
-    let lanes = Lanes::start()?;
+) {
     let server = Server { tls: tls.into(), webhooks, draining: draining.clone(), closing: CancellationToken::new() };
     let server = Arc::new(server);
     let (tasks, mut connections) = (TaskTracker::new(), Connections::default());
@@ -77,7 +76,6 @@ pub async fn serve(
     if timeout(LAST_REQUESTS_LIMIT, tasks.wait()).await.is_err() {
         tracing::warn!(connections = tasks.len(), "closing connections that are still open");
     }
-    Ok(())
 }
 
 impl Server {

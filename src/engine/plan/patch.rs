@@ -1,5 +1,7 @@
 //! Writes a plan as a JSON Patch. Each operation is narrow, so fields that we do not know survive.
 
+use std::borrow::Borrow;
+
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -21,25 +23,19 @@ struct Operation {
     op: &'static str,
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Nested<Value>>,
+    value: Option<Nested>,
 }
 
 /// A value inside an object for each key, the first outermost.
 #[derive(Debug, PartialEq)]
-struct Nested<T>(&'static [&'static str], T);
+struct Nested<T = Value>(&'static [&'static str], T);
 
-impl Serialize for Nested<&Value> {
+impl<T: Borrow<Value>> Serialize for Nested<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.split_first() {
-            Some((key, inner)) => serializer.collect_map([(key, Nested(inner, self.1))]),
-            None => self.1.serialize(serializer),
+            Some((key, inner)) => serializer.collect_map([(key, Nested(inner, self.1.borrow()))]),
+            None => self.1.borrow().serialize(serializer),
         }
-    }
-}
-
-impl Serialize for Nested<Value> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Nested(self.0, &self.1).serialize(serializer)
     }
 }
 
@@ -130,7 +126,7 @@ impl Writer {
         self.add_nested(parent, field, Nested(&[], value));
     }
 
-    fn add_nested(&mut self, parent: &str, field: &str, value: Nested<Value>) {
+    fn add_nested(&mut self, parent: &str, field: &str, value: Nested) {
         self.operations.push(Operation { op: "add", path: [self.root, parent, field].concat(), value: Some(value) });
     }
 }
