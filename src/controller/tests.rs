@@ -162,9 +162,26 @@ fn a_kill_waits_for_the_evidence_of_a_busy_kubelet() {
     let mut evicted = killed(pod("web", 1));
     evicted["status"]["reason"] = json!("Evicted");
     world.send(Event::Apply, evicted);
+    world.killing("web-1-1", "Stopping container app");
     world.killing("web-1-2", "Container app definition changed, will be restarted");
     assert_eq!(world.causes(), ["probe-restart", "node-eviction", "grace-expired"]);
     world.pass(1);
+    assert_eq!(world.causes(), ["unknown"]);
+}
+
+#[test]
+fn an_eviction_does_not_explain_an_exit_that_was_waiting() {
+    let mut world = World::new();
+    let mut pod = killed(pod("web", 0));
+    world.send(Event::Apply, pod.clone());
+    world.pass(20);
+    // With no container left to stop, the reason comes before the sandbox goes.
+    pod["status"]["reason"] = json!("Evicted");
+    world.send(Event::Apply, pod.clone());
+    pod["status"]["conditions"] =
+        json!([{"type": "PodReadyToStartContainers", "status": "False", "lastTransitionTime": "1970-01-01T00:00:20Z"}]);
+    world.send(Event::Apply, pod);
+    world.pass(10);
     assert_eq!(world.causes(), ["unknown"]);
 }
 

@@ -2,11 +2,13 @@
 //!
 //! Restarts are in `tests/faults`, where the kubelet's events and statuses do not queue behind those of other tests.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::harness::reports::{self, deaf};
 use crate::harness::workload::{self, with, with_container};
-use crate::harness::{Namespace, api, operator, wait_until};
+use crate::harness::{Namespace, api, eventually_within, operator, wait_until};
 
 const EXITS_ON_SIGTERM: &str = "trap 'exit 0' TERM; echo listening; sleep 3600 & wait";
 
@@ -81,6 +83,24 @@ fn each_way_of_ending_gets_exactly_its_report() {
     assert_eq!(reports::lines(&namespace, "Pod"), expected);
     assert_eq!(reports::lines(&namespace, "Job"), ["job SIGKILLed grace-expired"]);
     assert_eq!(reports::counted_kills(&namespace), 9.0);
+}
+
+#[test]
+fn an_eviction_by_the_node_is_the_cause_only_for_what_still_ran() {
+    let namespace = Namespace::new("hoarder");
+    let hoard = workload::script("sleep 10; dd if=/dev/zero of=/scratch/file bs=1M count=2; exec sleep 3600");
+    let mut hoard = with_container(hoard, "volumeMounts: [{name: scratch, mountPath: /scratch}]");
+    let spec = with_container(workload::script("exit 137"), "name: early");
+    let mut spec = with(spec, "{restartPolicy: Never, volumes: [{name: scratch, emptyDir: {sizeLimit: 1Mi}}]}");
+    spec["containers"].as_array_mut().unwrap().push(hoard["containers"][0].take());
+    namespace.create("pods", &workload::pod("hoarder", spec));
+
+    // The kubelet measures a volume every one to two minutes.
+    eventually_within(Duration::from_mins(5), "the eviction", || {
+        namespace.get("pods", "hoarder").filter(|pod| pod["status"]["reason"] == "Evicted")
+    });
+    wait_until("both reports", || reports::on(&namespace, "Pod").len() >= 2);
+    assert_eq!(reports::lines(&namespace, "Pod"), ["hoarder SIGKILLed node-eviction", "hoarder SIGKILLed unknown"]);
 }
 
 #[test]

@@ -53,10 +53,12 @@ fn each_restart_gets_its_cause() {
     reported(2);
     namespace.kubectl(&["set", "image", "pod/updated", "app=localhost/absent"]).ok();
     reported(3);
+    reports::catch_up();
     assert_eq!(
         reports::lines(&namespace, "Pod"),
         ["own-137 SIGKILLed unknown", "probed SIGKILLed probe-restart", "updated SIGKILLed grace-expired"]
     );
+    assert_eq!(reports::counted_kills(&namespace), 3.0);
     assert_matches!(delays(&namespace, "Killing")[..], [(10..), (10..)]);
 }
 
@@ -72,15 +74,20 @@ fn a_hook_that_fails_at_once_leaves_its_pod_routed() {
     namespace.set_policy("default", "{inject: {preStop: false}}");
 
     // A kubelet that is slow to begin gives the pod a pause after all, and then the next pod is tried.
-    let mut stopped = 0;
+    let mut stopped = Vec::new();
     wait_until("a report", || {
-        if delays(&namespace, "FailedPreStopHook").len() == stopped {
-            namespace.delete("pods", &namespace.routed_pods("web", 2)[0]);
-            stopped += 1;
+        if delays(&namespace, "FailedPreStopHook").len() == stopped.len() {
+            let pod = namespace.routed_pods("web", 2).remove(0);
+            namespace.delete("pods", &pod);
+            stopped.push(format!("{pod} StoppedWhileRouted"));
         }
         !reports::on(&namespace, "Pod").is_empty()
     });
-    let report = &reports::on(&namespace, "Pod")[0];
-    assert!(report["reason"] == "StoppedWhileRouted" && reports::note(report).contains("hook failed"), "{report}");
+    reports::catch_up();
+    let mut lines = reports::lines(&namespace, "Pod");
+    assert!(lines.iter().all(|line| stopped.contains(line)), "{lines:?}");
+    lines.dedup();
+    let told = reports::on(&namespace, "Pod");
+    assert!(told.len() == lines.len() && told.iter().all(|it| reports::note(it).contains("hook failed")), "{told:?}");
     assert!(delays(&namespace, "FailedPreStopHook").iter().all(|&seconds| seconds >= 5));
 }

@@ -14,6 +14,9 @@ pub(super) const SIGNAL_TO_KILL: i64 = 2;
 pub(super) const ROUNDING: i64 = 1;
 /// How late a busy kubelet may be with a kill that it has announced.
 const LATENESS: i64 = 30;
+/// From the last kill in a pod to the end of its sandbox.
+const USUAL_TEARDOWN: i64 = 5;
+const LONGEST_TEARDOWN: i64 = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
@@ -103,7 +106,7 @@ impl Evidence<'_> {
         let main_ended = self.main_containers_ended().filter(|ended| is_sidecar && *ended <= end);
 
         let stop = (restarting.and_then(|(kind, at)| self.restart(container, kind, at, end)))
-            .or_else(|| self.by_kubelet(stopping).filter(|_| is_last))
+            .or_else(|| self.by_kubelet(stopping, end).filter(|_| is_last))
             .or_else(|| self.by_deletion(stopping, end).filter(|_| is_last))
             .or_else(|| self.after_job(main_ended, stopping, end).filter(|_| is_last))
             .or_else(|| self.as_announced(stopping?, end));
@@ -120,16 +123,18 @@ impl Evidence<'_> {
             }
         }
         let waited = main_ended.zip(began).map_or(0, |(ended, began)| (ended - began).max(0));
-        let run = format!("{}@{end}", exit.container_id);
+        let run = exit.run(finished);
         Kill { container: name.to_owned(), run, finished, cause, trigger, took, grace, hook_failed, waited }
     }
 
-    /// Without a probe that restarts it, the kubelet kills only a container that has run for its whole grace period.
+    /// Without a probe that restarts it or a reason to end the pod, the kubelet kills only a container that has run for
+    /// its whole grace period.
     pub fn an_event_could_explain(&self, name: &str, exit: &Exit, finished: Timestamp) -> bool {
         let has_probe = |kind| self.facts.container(name).is_some_and(|container| container.probe(kind).is_some());
         let ran_for = exit.started_at.as_ref().map(|started| finished.as_second() - started.0.as_second());
         has_probe(ProbeKind::Liveness)
             || has_probe(ProbeKind::Startup)
+            || self.kubelets_reason().is_some()
             || ran_for.is_none_or(|seconds| seconds >= self.own_grace() - ROUNDING)
     }
 
@@ -144,14 +149,28 @@ impl Evidence<'_> {
         (end - at <= grace + LATENESS).then_some((cause, trigger, Some(at), grace))
     }
 
-    fn by_kubelet(&self, stopping: Option<i64>) -> Option<Reading> {
+    /// The reason is the whole pod's, also when this container had ended before.
+    fn by_kubelet(&self, stopping: Option<i64>, end: i64) -> Option<Reading> {
+        let (cause, trigger) = self.kubelets_reason()?;
+        let pod_outlived_it_by = self.status.sandbox_stopped().map(|at| at.as_second() - end);
+        let grace = self.own_grace();
+        let is_part_of_it = match stopping {
+            // A node that evicts gives what time it likes.
+            Some(began) if cause == Cause::Deadline && end - began < grace - ROUNDING => false,
+            Some(_) => pod_outlived_it_by.is_none_or(|seconds| seconds <= LONGEST_TEARDOWN),
+            None => pod_outlived_it_by.is_some_and(|seconds| seconds <= USUAL_TEARDOWN),
+        };
+        is_part_of_it.then_some((cause, trigger, stopping, grace))
+    }
+
+    fn kubelets_reason(&self) -> Option<(Cause, Trigger)> {
         let reason = &*self.status.reason;
         let by_node = matches!(reason, "Evicted" | "Terminated" | "Preempting" | "NodeShutdown" | "Shutdown")
             || self.status.disruption() == Some("TerminationByKubelet");
         if reason == "DeadlineExceeded" {
-            return Some((Cause::Deadline, Trigger::Deadline, stopping, self.own_grace()));
+            return Some((Cause::Deadline, Trigger::Deadline));
         }
-        by_node.then(|| (Cause::NodeEviction, Trigger::Node(reason.to_owned()), stopping, self.own_grace()))
+        by_node.then(|| (Cause::NodeEviction, Trigger::Node(reason.to_owned())))
     }
 
     fn by_deletion(&self, stopping: Option<i64>, end: i64) -> Option<Reading> {

@@ -75,12 +75,13 @@ impl Record {
         let pushed_out = held.iter().map(|held| (&*held.container, &held.exit, false));
         for (container, exit, is_last) in sigkills(pod).chain(pushed_out) {
             let Some(finished) = exit.finished().filter(|finished| is_recent(*finished)) else { continue };
-            let kill = evidence.explain(container, exit, finished, is_last);
+            let run = exit.run(finished);
             let is_this = |held: &Held| held.container == container && held.exit == *exit;
-            let is_told = self.kills.iter().any(|(name, run, _)| name == container && *run == kill.run);
+            let is_told = self.kills.iter().any(|(name, told, _)| name == container && *told == run);
             if is_told || self.held.iter().any(is_this) {
                 continue;
             }
+            let kill = evidence.explain(container, exit, finished, is_last);
             let since = held.iter().find(|held| is_this(held)).map_or(now, |held| held.since);
             let until = match kill.trigger {
                 _ if !patient => now,
@@ -92,7 +93,7 @@ impl Record {
                 news.in_doubt_until = Some(news.in_doubt_until.map_or(until, |other| other.min(until)));
                 self.held.push(Held { container: kill.container, exit: exit.clone(), since });
             } else {
-                self.kills.push((kill.container.clone(), kill.run.clone(), finished));
+                self.kills.push((kill.container.clone(), run, finished));
                 news.kills.push(kill);
             }
         }

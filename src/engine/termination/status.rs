@@ -33,18 +33,27 @@ impl PodStatus {
 
     /// Who is disrupting the pod, if anyone says so.
     pub fn disruption(&self) -> Option<&str> {
-        let condition = self.conditions.iter().find(|it| it.kind == "DisruptionTarget" && it.status == "True")?;
-        Some(&condition.reason)
+        Some(&self.condition("DisruptionTarget", "True")?.reason)
+    }
+
+    /// The kubelet takes the sandbox down as soon as it has stopped the last container.
+    pub fn sandbox_stopped(&self) -> Option<Timestamp> {
+        self.condition("PodReadyToStartContainers", "False")?.last_transition_time.parse().ok()
+    }
+
+    fn condition(&self, kind: &str, status: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.kind == kind && it.status == status)
     }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
     pub kind: Text,
     pub status: Text,
-    pub reason: Text,
+    reason: Text,
+    last_transition_time: Text,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -79,6 +88,11 @@ impl Exit {
     /// When it ended, unless the kubelet made this exit up for a container that it has no result for.
     pub fn finished(&self) -> Option<Timestamp> {
         self.finished_at.as_ref().filter(|_| self.reason != "ContainerStatusUnknown").map(|time| time.0)
+    }
+
+    /// Tells this exit from the container's others.
+    pub fn run(&self, finished: Timestamp) -> String {
+        format!("{}@{}", self.container_id, finished.as_second())
     }
 
     pub fn is_sigkill(&self) -> bool {

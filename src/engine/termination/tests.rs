@@ -55,7 +55,7 @@ fn edited(name: &str, from: &str, to: &str) -> Vec<Value> {
     serde_json::from_str(&text.replace(from, to)).unwrap()
 }
 
-const SITUATIONS: [(&str, &[&str]); 17] = [
+const SITUATIONS: [(&str, &[&str]); 19] = [
     ("clean-exit", &[]),
     ("clean-143", &[]),
     ("deaf-app", &["grace-expired"]),
@@ -67,6 +67,8 @@ const SITUATIONS: [(&str, &[&str]); 17] = [
     ("sidecar", &["grace-expired"]),
     ("job-sidecar", &["grace-expired"]),
     ("deadline", &["deadline"]),
+    ("node-eviction", &["node-eviction"]),
+    ("own-137-then-deadline", &["unknown", "deadline"]),
     ("liveness", &["probe-restart"; 3]),
     ("own-137", &["unknown"]),
     ("out-of-memory", &[]),
@@ -125,6 +127,25 @@ fn a_stop_by_the_node_is_named() {
     for reason in ["Evicted", "Terminated", "Preempting"] {
         assert_eq!(verdicts(&edited("deadline", "DeadlineExceeded", reason)), ["node-eviction"]);
     }
+}
+
+#[test]
+fn the_pods_reason_does_not_explain_an_earlier_exit() {
+    for reason in ["DeadlineExceeded", "Evicted"] {
+        // As a controller sees it that starts afterwards.
+        let mut lines = edited("own-137-then-deadline", "DeadlineExceeded", reason);
+        lines.retain(|line| line["object"]["kind"] == "Event" || line["object"]["status"]["phase"] == "Failed");
+        let named = if reason == "Evicted" { "node-eviction" } else { "deadline" };
+        assert_eq!(verdicts(&lines), [named, "unknown"]);
+        lines.retain(|line| line["object"]["kind"] == "Pod");
+        assert_eq!(verdicts(&lines), [named, "unknown"]);
+    }
+}
+
+#[test]
+fn a_137_well_before_the_grace_period_ends_is_not_the_deadlines() {
+    let grace = |seconds| format!(r#""terminationGracePeriodSeconds":{seconds}"#);
+    assert_eq!(verdicts(&edited("deadline", &grace(3), &grace(30))), ["unknown"]);
 }
 
 #[test]
