@@ -92,7 +92,9 @@ impl Source {
     pub fn excerpt(&self, span: Range<usize>) -> Excerpt {
         let text = &self.text;
         let starts = self.line_starts.get_or_init(|| {
-            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1)).collect()
+            let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes());
+            let breaks = breaks.filter(|&at| !text[at..].starts_with("\r\n"));
+            [0].into_iter().chain(breaks.map(|at| at + 1)).collect()
         });
         // An error at the very end belongs to the last line that has text.
         let at = text.floor_char_boundary(span.start.min(text.trim_end().len()));

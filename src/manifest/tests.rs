@@ -104,6 +104,16 @@ fn a_pointer_gives_a_line_and_a_snippet() {
 }
 
 #[test]
+fn lines_are_counted_whatever_ends_them() {
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = ["a: 1", "", "b: 2", "c: 3"].join(ending);
+        let at = text.find('2').unwrap();
+        let excerpt = Source::from_bytes(Input::Stdin, text.as_bytes()).excerpt(at..at + 1);
+        assert_eq!((excerpt.line, excerpt.column, &*excerpt.text), (3, Some(4), "b: 2"), "{ending:?}");
+    }
+}
+
+#[test]
 fn every_encoding_reads_the_same_and_is_written_back() {
     let text = "\u{feff}kind: A\r\nname: 日本😀\r\n";
     let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -48,6 +48,7 @@ pub struct Declined {
 const SHARED: &str = "the edit would leak through a YAML anchor into another place that uses it";
 const BORROWED: &str = "the field comes through a YAML alias, and an edit to its anchor would leak into other places";
 const UNPROVEN: &str = "this YAML layout could not be edited without changing something else";
+const BARE_RETURNS: &str = "its lines end in a carriage return alone; save the file with LF or CRLF line ends";
 
 /// The edit of one object.
 struct Draft {
@@ -67,10 +68,11 @@ pub fn apply(document: &Document<'_>, patches: &[(&Entry, &Patch)]) -> (Vec<Spli
     }
     let tree = &document.tree;
     let habits = render::Habits::of(tree);
+    let reason = if !tree.text.contains('\n') && tree.text.contains('\r') { BARE_RETURNS } else { UNPROVEN };
     let mut outcomes = Vec::new();
     let mut drafts = Vec::new();
     for (index, (entry, patch)) in patches.iter().enumerate() {
-        let unproven = Declined { offset: tree[entry.node].span.start, reason: UNPROVEN };
+        let unproven = Declined { offset: tree[entry.node].span.start, reason };
         let mut wanted = tree.value(entry.node);
         let edited = json_patch::patch_unsafe(&mut wanted, patch)
             .map_err(|_| unproven.clone())

@@ -115,6 +115,12 @@ fn an_edit_that_would_leak_is_declined() {
 }
 
 #[test]
+fn bare_carriage_returns_are_named_as_the_obstacle() {
+    let text = "kind: A\rs:\r  a: 1\r";
+    assert_eq!(edited(text, &[add("/s/h", json!({"p": 1}))]), (text.to_owned(), vec![Err(BARE_RETURNS)]));
+}
+
+#[test]
 fn anchors_stand_in_the_way_only_when_they_must() {
     assert_edit("kind: A\na: &g 30\ng: *g\n", add("/g", json!(35)), "kind: A\na: &g 30\ng: 35\n");
     assert_edit("kind: A\nr: &p {t: 3}\nl: *p\n", add("/l/t", json!(6)), "kind: A\nr: &p {t: 3}\nl: {<<: *p, t: 6}\n");
