@@ -36,14 +36,22 @@ pub fn measure() {
     let from = format!("{ours} and {floor} a second; {} pods", requests.len());
     row("Reviews a second against the floor's", ours / floor, "x", Target::AtLeast(0.7), &from);
 
-    let tail = |port| {
-        let latencies: Vec<f64> =
-            (0..3).flat_map(|_| send(port, operator.certificates.path(), &requests, Some(ours / 2.0))).collect();
-        (percentile(&latencies, 0.99), median(&latencies))
-    };
-    let [(p99, p50), (floor_p99, floor_p50)] = ports.map(tail);
-    let from = format!("{p99:.0} and {p50:.0} µs; the floor has {floor_p99:.0} and {floor_p50:.0}");
-    row("p99 against p50 at half that load", p99 / p50, "x", Target::AtMost(3.0), &from);
+    let tails = [
+        ("p99 against p50 at half that load", operator.port, ours, Target::AtMost(3.0)),
+        ("The same for the floor, at that load", port, ours, Target::None),
+        ("The same for the floor, at half of its own", port, floor, Target::None),
+    ];
+    // The rounds are pooled, since a median of rounds would hide the slow ones.
+    let mut latencies = [const { Vec::new() }; 3];
+    for _ in 0..ROUNDS {
+        for ((_, port, full_load, _), latencies) in tails.iter().zip(&mut latencies) {
+            latencies.extend(send(*port, operator.certificates.path(), &requests, Some(full_load / 2.0)));
+        }
+    }
+    for ((what, _, _, target), latencies) in tails.into_iter().zip(latencies) {
+        let (p99, p50) = (percentile(&latencies, 0.99), median(&latencies));
+        row(what, p99 / p50, "x", target, &format!("{p99:.0} and {p50:.0} µs"));
+    }
 
     let few = start(10, true);
     for (place, is_crowded) in [("spread over namespaces", false), ("in one namespace", true)] {
