@@ -164,6 +164,11 @@ fn patched(text: &str, operations: Vec<Value>) -> String {
     after
 }
 
+/// In YAML a carriage return ends a line by itself too.
+fn line_count(text: &str) -> usize {
+    text.replace("\r\n", "\n").replace('\r', "\n").lines().count()
+}
+
 fn some_operations() -> impl Strategy<Value = Vec<Value>> {
     prop::sample::subsequence(operations(), 1..=operations().len())
 }
@@ -203,7 +208,7 @@ proptest! {
             let document = match document {
                 Ok(document) => document,
                 Err(error) => {
-                    prop_assert!(source.excerpt(error.offset..error.offset).line <= text.lines().count());
+                    prop_assert!(source.excerpt(error.offset..error.offset).line <= line_count(&text));
                     continue;
                 }
             };
@@ -212,7 +217,7 @@ proptest! {
                 let edited = source.edited(&splices).unwrap();
                 prop_assert!(outcomes[0].is_ok() || edited.text() == source.text());
                 let span = super::Shift::of(&splices).apply(document.locate(&entry, "/spec/containers/1/hook/exec"));
-                prop_assert!(edited.excerpt(span).line <= edited.text().lines().count());
+                prop_assert!(edited.excerpt(span).line <= line_count(edited.text()));
             }
         }
     }
