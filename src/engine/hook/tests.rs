@@ -50,8 +50,32 @@ fn a_sleep_is_read_in_every_spelling() {
         (sh("# let endpoints catch up\nset -e\nT=2\nsleep $T && sleep 3\n"), 5, 5),
         (sh("sleep 0.1; sleep 2.7; sleep 0.2"), 3, 3),
         (sh("sleep 5 || true"), 5, 5),
+        (sh("sleep 5 >/dev/null 2>&1 <&-"), 5, 5),
+        (exec(&["bash", "-c", "{ sleep 5; } &> /dev/null"]), 5, 5),
     ] {
         assert_eq!(hook, Hook::ExecSleep { at_least, at_most });
+    }
+}
+
+#[test]
+fn a_sleep_with_any_other_effect_is_not_only_a_sleep() {
+    for (script, expected) in [
+        ("> /tmp/draining; sleep 10", "10 of 10"),
+        ("sleep 10; > /tmp/done", "10 of 10"),
+        ("sleep 10 > /tmp/draining", "10 of 10"),
+        ("sleep 10 2>&1 >> /dev/null.log", "10 of 10"),
+        (">/tmp/draining sleep 10", "10 of 10"),
+        ("exec > /tmp/draining; sleep 10", "10 of 10"),
+        ("{ sleep 10; } > /tmp/draining", "10 of 10"),
+        ("(sleep 10) >& /tmp/draining", "10 of 10"),
+        ("pause() { sleep 10; } > /tmp/draining; pause", "10 of 10"),
+        ("eval '> /tmp/draining'; sleep 10", "10 of 10"),
+        ("sh -c '> /tmp/draining'; sleep 10", "10 of 10"),
+        ("/usr/bin/time -o /tmp/took sleep 10", "10 of 10"),
+        ("flock /tmp/job.lock sleep 10", "? of 10+"),
+        ("sleep 5; flock -w 25 /tmp/job.lock true", "? of 5+"),
+    ] {
+        assert_eq!(summary(sh(script)), expected, "{script}");
     }
 }
 

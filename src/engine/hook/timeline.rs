@@ -8,7 +8,7 @@ use crate::engine::shell::argument::Argument;
 use crate::engine::shell::commands;
 use crate::engine::shell::invocation::Invocation;
 use crate::engine::shell::resolve::resolve;
-use crate::engine::shell::step::{Loop, Step};
+use crate::engine::shell::step::{Enclosure, Loop, Step};
 use crate::engine::shell::syntax::Connector;
 use crate::engine::shell::variables::Assignments;
 use crate::engine::shell::wrappers::{Conduct, Started, unwrap};
@@ -138,12 +138,18 @@ impl Walker<'_> {
             };
             // A native sleep would not follow a variable that the image sets, nor run a trap.
             timeline.acts |= script.assumed || !script.traps.is_empty();
-            timeline.acts |= script.syntax.substitutes;
+            timeline.acts |= script.syntax.substitutes || script.syntax.opens_files;
             timeline.uncertain |= script.syntax.substitutes_programs;
             timeline.uncertain |= script.traps.iter().any(|trap| trap.signal == "EXIT");
             self.step(&script.body, timeline);
         } else if let Some(wrapped) = unwrap(argv) {
             let Started::Program(command) = wrapped.command else { return timeline.record(Action::Unknown) };
+            match argv[0].name() {
+                "env" | "busybox" | "timeout" | "nice" | "nohup" | "tini" | "dumb-init" => {}
+                // It waits for whoever holds the lock.
+                "flock" => timeline.record(Action::Unknown),
+                _ => timeline.acts = true,
+            }
             let own = wrapped.assignments.iter().map(|(name, value)| (name.to_string(), value.to_string()));
             let (start, detour) = (timeline.elapsed, timeline.detour);
             self.command(command, &assignments.iter().cloned().chain(own).collect(), timeline);
@@ -162,14 +168,14 @@ impl Walker<'_> {
 
     fn step(self, step: &Step, timeline: &mut Timeline) {
         match step {
-            Step::Run(run) => {
-                // Redirected, even `:` writes a file.
-                timeline.acts |= run.redirected && run.name() != "sleep";
-                self.command(&run.argv, &run.assignments, timeline);
-            }
+            Step::Run(run) => self.command(&run.argv, &run.assignments, timeline),
             Step::Sequence(steps) => self.sequence(steps, timeline),
             Step::Chain(links) => self.chain(links, timeline),
-            Step::Within(_, inner) => self.step(inner, timeline),
+            Step::Within(enclosure, inner) => {
+                // The text of an `eval` has redirects and substitutions of its own.
+                timeline.acts |= *enclosure == Enclosure::Opaque;
+                self.step(inner, timeline);
+            }
             Step::Pipeline(stages) => {
                 let start = *timeline;
                 for stage in stages {

@@ -16,11 +16,12 @@ use super::token::{self, children};
 pub const MAX_NESTING: usize = 32;
 
 pub fn lower(text: &str, root: Node) -> Option<Script> {
-    let mut lowering = Lowering { text, depth: 0, beyond_dash: false };
+    let mut lowering = Lowering { text, depth: 0, beyond_dash: false, opens_files: false };
     let body = lowering.list(&children(root))?;
     let substituted = substituted_commands(text, root);
     let substitutes_programs = !substituted.iter().all(|name| is_instant(name.rsplit('/').next().unwrap_or(name)));
-    Some(Script { body, beyond_dash: lowering.beyond_dash, substitutes: !substituted.is_empty(), substitutes_programs })
+    let Lowering { beyond_dash, opens_files, .. } = lowering;
+    Some(Script { body, beyond_dash, substitutes: !substituted.is_empty(), substitutes_programs, opens_files })
 }
 
 fn substituted_commands<'a>(text: &'a str, root: Node) -> Vec<&'a str> {
@@ -35,10 +36,21 @@ fn substituted_commands<'a>(text: &'a str, root: Node) -> Vec<&'a str> {
     names
 }
 
+/// All but the likes of `>/dev/null`, `2>&1` and `<&-`.
+fn opens_file(redirect: &str) -> bool {
+    let operator_on = redirect.trim_start_matches(|first: char| first.is_ascii_digit() || first == '&');
+    let target = operator_on.trim_start_matches(['<', '>']);
+    match target.strip_prefix('&') {
+        Some(descriptor) => !matches!(descriptor.trim().as_bytes(), [b'0'..=b'9' | b'-']),
+        None => target.trim() != "/dev/null",
+    }
+}
+
 struct Lowering<'a> {
     text: &'a str,
     depth: usize,
     beyond_dash: bool,
+    opens_files: bool,
 }
 
 impl Lowering<'_> {
@@ -95,6 +107,7 @@ impl Lowering<'_> {
     /// Returns the command's arguments that stand after the redirect, and queues what else the grammar put under it.
     fn redirect<'t>(&mut self, node: Node<'t>, pending: &mut Vec<Node<'t>>) -> Option<Vec<Token>> {
         let parts = children(node);
+        self.opens_files |= opens_file(self.source(node)?);
         if node.kind() == "heredoc_redirect" {
             let first = parts.iter().position(|part| part.kind() == "heredoc_start")?;
             // The grammar reads `<<END; next` and `<<END|next` as one delimiter.
@@ -145,7 +158,9 @@ impl Lowering<'_> {
                 self.beyond_dash |= parts.first()?.kind() == "function";
                 let name = self.source(node.child_by_field_name("name")?)?.to_owned();
                 let mut body = self.command(node.child_by_field_name("body")?)?;
-                body.redirected |= node.child_by_field_name("redirect").is_some();
+                let is_redirected = node.child_by_field_name("redirect").is_some();
+                body.redirected |= is_redirected;
+                self.opens_files |= is_redirected;
                 Form::Function { name, body: Rc::new(body) }
             }
             _ => return None,

@@ -12,6 +12,8 @@ pub struct Script {
     pub substitutes: bool,
     /// One of those commands may take a while.
     pub substitutes_programs: bool,
+    /// It has a redirect that does more than discard or join output.
+    pub opens_files: bool,
 }
 
 pub type List = Vec<Statement>;
