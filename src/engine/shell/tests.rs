@@ -122,6 +122,13 @@ fn a_script_with_no_child_to_drain_needs_only_a_prompt_trap() {
 }
 
 #[test]
+fn the_advice_suits_a_script_that_has_no_server() {
+    let loss = |script| sh(script).path.shell_loss.unwrap();
+    assert!(loss("while true; do sysctl -w a=1; sleep 10; done").remedy.contains("soon done, start the script with"));
+    assert!(!loss("sleep infinity").problem.contains("dash"));
+}
+
+#[test]
 fn a_server_in_the_background_is_lost_whatever_stands_in_front() {
     for script in ["gunicorn wsgi & exec proxy", "gunicorn wsgi & proxy"] {
         let path = sh(script).path;

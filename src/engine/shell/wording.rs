@@ -26,10 +26,9 @@ pub fn shell_hazard(loss: Loss, scene: &Scene) -> Hazard {
     let (what, remedy) = match loss {
         Loss::Stays if scene.delivery.to_pid_1 => (format!("does not pass SIG{signal} on to {app}"), way_out(scene)),
         Loss::Stays => (format!("dies of SIG{signal} and ends the container under {app}"), way_out(scene)),
-        Loss::Deaf => (
-            format!("ignores SIG{signal} as PID 1, so the container waits to be killed"),
-            format!("start the script with trap 'exit 0' {signal}, and write each long sleep as sleep N & wait"),
-        ),
+        Loss::Deaf => {
+            (format!("ignores SIG{signal} as PID 1, so the container waits to be killed"), prompt_trap(signal))
+        }
         Loss::Abandoned => (
             format!("leaves {app} in the background, where it cannot finish on SIG{signal}"),
             format!("end the script with exec {app}, or trap the signal with a handler that passes it on and waits"),
@@ -67,7 +66,8 @@ pub fn shell_hazard(loss: Loss, scene: &Scene) -> Hazard {
             "end the trap with wait: a signal interrupts the wait that the script is in".into(),
         ),
     };
-    let when = if scene.only_in_dash { ", if it is dash as on Debian and Ubuntu," } else { "" };
+    // Another shell may hand PID 1 to the sleep, which ignores the signal just the same.
+    let when = if scene.only_in_dash && loss != Loss::Deaf { ", if it is dash as on Debian and Ubuntu," } else { "" };
     let (source, remedy) = match scene.word {
         Some(_) => ("command", remedy),
         None if loss == Loss::Stays && can_exec(scene) => {
@@ -76,6 +76,10 @@ pub fn shell_hazard(loss: Loss, scene: &Scene) -> Hazard {
         None => ("image's command", remedy),
     };
     Hazard { problem: format!("{source} runs under {}, which{when} {what}", scene.shell), remedy, word: scene.word }
+}
+
+fn prompt_trap(signal: &str) -> String {
+    format!("start the script with trap 'exit 0' {signal}, and write each long sleep as sleep N & wait")
 }
 
 fn can_exec(scene: &Scene) -> bool {
@@ -88,7 +92,10 @@ fn way_out(scene: &Scene) -> String {
         Place { piped: true, .. } => {
             format!("drop the pipe and exec {app}; with bash, exec {app} > >(...) keeps a filter")
         }
-        Place { in_loop: true, .. } => format!("exec {app} and let Kubernetes restart it, or {FORWARD}"),
+        Place { in_loop: true, .. } => format!(
+            "if {app} is a server, exec it and let Kubernetes restart it; if it is soon done, {}",
+            prompt_trap(&scene.delivery.signal)
+        ),
         Place { followed: true, .. } => format!("end the script with exec {app}, or {FORWARD}"),
         Place { in_subshell: true, .. } => format!("drop the parentheses and put exec before {app}"),
         _ if scene.has_traps => format!("drop the traps and put exec before {app}, or {FORWARD}"),
