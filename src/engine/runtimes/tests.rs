@@ -431,6 +431,7 @@ fn sharing_an_image_or_variables_is_not_running_the_runtime() {
     for case in [
         image("mysql:8"),
         image("bitnami/jmx-exporter"),
+        image("bank/ledger-db"),
         image("fluent/fluent-bit"),
         command("node server.js"),
         app().args("node server.js"),
