@@ -26,7 +26,8 @@ fn stopped_at_action(text: &str, error: &SyntaxError) -> bool {
     let (before, after) = text.split_at(text.floor_char_boundary(error.offset));
     let start = before.rfind('\n').map_or(0, |newline| newline + 1);
     let line = &text[start..before.len() + after.find('\n').unwrap_or(after.len())];
-    is_action(line.trim_start_matches([' ', '-'])) || line.contains(": {{") || before.lines().any(is_action)
+    let is_value = line.split(": ").skip(1).any(|value| value.trim_start().starts_with("{{"));
+    is_action(line.trim_start_matches([' ', '-'])) || is_value || before.lines().any(is_action)
 }
 
 fn has_helm_action(text: &str) -> bool {

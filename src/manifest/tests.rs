@@ -134,6 +134,7 @@ fn tells_templates_from_broken_manifests() {
     assert!(is_template("{{- if .Values.on }}\nkind: A\nb: c\n{{- end }}\n"));
     assert!(is_template("kind: A\nmetadata:\n  name: {{ include \"a.name\" . }}\n"));
     assert!(is_template("kind: A\nname: {{ jinja_name }}\n"));
+    assert!(is_template("kind: A\nimage:   {{.Image}}\n"));
     assert!(!is_template("kind: A\nsummary: \"{{ $labels.pod }} is down\"\n"));
     assert!(!is_template("kind: A\nrule: |\n  {{ $labels.pod }}\nb: [\n"));
 }

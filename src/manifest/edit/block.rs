@@ -21,18 +21,43 @@ impl Editor<'_> {
             }
             at = line_end(tree.text, at + tree.text[at..].find('#').unwrap_or(0));
         }
-        let mut text = String::new();
+        let mut lines = Vec::new();
         for field in fields {
-            text += &habits.line(indent);
-            text += &habits.block_fields(&[*field], indent);
+            let mut text = habits.block_fields(&[*field], indent);
             // A field that moves takes its comment along.
             if let Some(orphan) = self.orphans.iter().position(|(name, ..)| *name == field.0) {
                 let (_, comment, keeper) = self.orphans.remove(orphan);
                 self.splices[keeper].text.clear();
                 text += comment;
             }
+            lines.push(text);
         }
-        self.put(at..at, text);
+        let new_line = habits.line(indent);
+        if at == tree.text.len() && self.ends_in_block_scalar(last.value) {
+            // To Kustomize, a line break after it would become part of its value.
+            let before = tree[last.key].span.start;
+            self.put(before..before, lines.iter().flat_map(|line| [line, &*new_line]).collect());
+        } else {
+            self.put(at..at, lines.iter().flat_map(|line| [&*new_line, line]).collect());
+        }
+    }
+
+    fn ends_in_block_scalar(&self, node: NodeId) -> bool {
+        // Nodes are stored in the order in which they end.
+        let last = self.tree.nodes[..=node].iter().rfind(|node| matches!(node.content, Content::Scalar { .. }));
+        last.is_some_and(|last| is_block_scalar(&last.content) && last.span.end == self.tree.text.len())
+    }
+
+    /// The comments of the scripts that stand as block scalars in `node`.
+    fn script_comments(&self, node: NodeId) -> impl Iterator<Item = &str> {
+        let (tree, start) = (self.tree, self.tree[node].span.start);
+        let first = tree.nodes[..node].iter().rposition(|other| other.span.end <= start).map_or(0, |at| at + 1);
+        let scripts = tree.nodes[first..=node].iter().filter(|inner| is_block_scalar(&inner.content));
+        scripts.flat_map(|script| tree.text[script.span.clone()].lines()).filter_map(|line| {
+            let line = line.trim();
+            let hash = if line.starts_with('#') { 0 } else { line.find(" # ")? + 1 };
+            Some(&line[hash..]).filter(|comment| !comment.starts_with("#!"))
+        })
     }
 
     pub(super) fn remove_from_block(&mut self, mapping: NodeId, index: usize) {
@@ -64,8 +89,8 @@ impl Editor<'_> {
         let range = self.tree[key].span.start..line_end(text, self.tree[value].span.end);
         let indent = column(text, range.start);
         let new_line = self.habits.line(indent);
-        let comments: String =
-            self.comments(range.clone(), value).iter().map(|comment| format!("{comment}{new_line}")).collect();
+        let comments = self.comments(range.clone(), value).into_iter().chain(self.script_comments(value));
+        let comments: String = comments.map(|comment| format!("{comment}{new_line}")).collect();
         self.put(range, comments + &self.habits.block_fields(fields, indent));
     }
 
@@ -91,7 +116,7 @@ impl Editor<'_> {
     pub(super) fn overwrite_item(&mut self, item: NodeId, new: &Value) -> Result<(), Declined> {
         let text = self.tree.text;
         let mut range = self.tree[item].span.clone();
-        if matches!(self.tree[item].content, Content::Scalar { quoting: Quoting::Block, .. }) {
+        if is_block_scalar(&self.tree[item].content) {
             let header = line_start(text, text[..range.start].trim_end().len());
             range.start = header + text[header..range.start].find(['|', '>']).ok_or_else(|| self.unproven(item))?;
         }
@@ -101,4 +126,8 @@ impl Editor<'_> {
         self.put(range, self.habits.block_item(new, indent) + &comments);
         Ok(())
     }
+}
+
+fn is_block_scalar(content: &Content<'_>) -> bool {
+    matches!(content, Content::Scalar { quoting: Quoting::Block, .. })
 }

@@ -62,6 +62,24 @@ fn a_replaced_block_leaves_its_comments() {
 }
 
 #[test]
+fn a_replaced_script_leaves_its_comments() {
+    assert_edit(
+        "kind: A\no: |\n  # stays\np:\n  exec:\n  - |\n    #!/bin/sh\n    # for the balancer\n    sleep 5 # five\nz: 1\n",
+        add("/p", json!({"sleep": {"seconds": 5}})),
+        "kind: A\no: |\n  # stays\np:\n  # for the balancer\n  # five\n  sleep:\n    seconds: 5\nz: 1\n",
+    );
+}
+
+#[test]
+fn no_line_break_is_added_to_a_block_scalar_that_ends_the_file() {
+    assert_edit(
+        "kind: A\ns:\n  c:\n  - v: |\n      abc",
+        json!([{"op": "add", "path": "/s/c/0/h", "value": {"p": 1}}, {"op": "add", "path": "/s/g", "value": 35}]),
+        "kind: A\ns:\n  g: 35\n  c:\n  - h:\n      p: 1\n    v: |\n      abc",
+    );
+}
+
+#[test]
 fn a_moved_field_takes_its_comment() {
     assert_edit(
         "kind: A\ns:\n  c:\n  - a: 1\n    g: 900  # slow\n",
