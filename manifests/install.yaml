@@ -1889,6 +1889,8 @@ metadata:
     app.kubernetes.io/instance: drainwell
     app.kubernetes.io/name: drainwell
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.drainwell.dev
     admissionReviewVersions: [v1]
@@ -1908,6 +1910,10 @@ webhooks:
         values:
         - kube-system
         - drainwell-system
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
     # Called again if a later webhook changes the pod, so that its sidecars are seen.
     reinvocationPolicy: IfNeeded
     rules:
@@ -1933,6 +1939,10 @@ webhooks:
         operator: In
         values:
         - drainwell-system
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
     # Called again if a later webhook changes the pod, so that its sidecars are seen.
     reinvocationPolicy: IfNeeded
     rules:
@@ -1955,6 +1965,8 @@ metadata:
     app.kubernetes.io/instance: drainwell
     app.kubernetes.io/name: drainwell
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: workloads.drainwell.dev
     admissionReviewVersions: [v1]
@@ -1973,6 +1985,10 @@ webhooks:
         operator: NotIn
         values:
         - kube-system
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]

@@ -144,6 +144,20 @@ fn a_namespace_selector_narrows_every_webhook_and_keeps_the_exemptions() {
 }
 
 #[test]
+fn aks_is_given_no_reason_to_rewrite_a_namespace_selector() {
+    let objects = render(EVERYTHING);
+    let configurations: Vec<_> = objects.iter().filter(|object| object["webhooks"].is_array()).collect();
+    assert_eq!(configurations.len(), 2);
+    for configuration in configurations {
+        assert_eq!(configuration["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
+        assert_eq!(
+            configuration["webhooks"][0]["namespaceSelector"]["matchExpressions"][2],
+            json!({"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]})
+        );
+    }
+}
+
+#[test]
 fn cert_manager_fills_the_mounted_secret_and_the_operator_loses_its_own_access() {
     let objects = render(EVERYTHING);
     let certificate = objects.iter().find(|object| object["spec"]["dnsNames"].is_array()).unwrap();

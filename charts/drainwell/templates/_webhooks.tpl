@@ -1,15 +1,14 @@
 {{- define "drainwell.webhookMetadata" -}}
-{{- $annotations := deepCopy .Values.webhook.annotations -}}
+{{- /* AKS would rewrite namespaceSelector and own it, after which Helm 4 could not upgrade. */ -}}
+{{- $annotations := merge (deepCopy .Values.webhook.annotations) (dict "admissions.enforcer/disabled" "true") -}}
 {{- if .Values.tls.certManager.enabled -}}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "drainwell.fullname" .)) -}}
 {{- end -}}
 name: {{ include "drainwell.fullname" . }}
 labels:
   {{- include "drainwell.labels" . | nindent 2 }}
-{{- with $annotations }}
 annotations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
+  {{- toYaml $annotations | nindent 2 }}
 {{- end }}
 
 {{/*
@@ -19,7 +18,8 @@ There is no caBundle: once something else has set it, Helm cannot upgrade a char
 {{- define "drainwell.webhook" -}}
 {{- $webhook := .root.Values.webhook -}}
 {{- $byName := dict "key" "kubernetes.io/metadata.name" "operator" .operator "values" .namespaces -}}
-{{- $expressions := prepend ($webhook.namespaceSelector.matchExpressions | default list) $byName -}}
+{{- $notOfAKS := dict "key" "kubernetes.azure.com/managedby" "operator" "NotIn" "values" (list "aks") -}}
+{{- $expressions := concat (list $byName) ($webhook.namespaceSelector.matchExpressions | default list) (list $notOfAKS) -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 failurePolicy: {{ $webhook.failurePolicy }}
