@@ -152,6 +152,11 @@ impl Pods {
         self.listing = self.listing.wrapping_add(1);
     }
 
+    /// Has each pod's spec read again when it is next delivered.
+    pub fn outdate_all(&mut self) {
+        self.entries.values_mut().for_each(|entry| entry.fingerprint = !entry.fingerprint);
+    }
+
     /// The pods that went while nobody was watching.
     pub fn unlisted(&self) -> Vec<Uid> {
         self.entries.iter().filter(|(_, entry)| entry.listing != self.listing).map(|(uid, _)| uid.clone()).collect()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use k8s_openapi::jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
@@ -33,6 +34,17 @@ impl Controller {
             let lookup = self.config.images.as_ref().map(|images| |image: &str| images.get(image));
             state.pod(event, &self.index.read(), lookup.as_ref().map(|lookup| lookup as Lookup), now);
         };
+        if self.index.filled().now_or_never().is_none() {
+            // Without its ConfigMaps a pod is misjudged, so these count for nothing but their kills.
+            let for_kills = |state: &mut State, event, now| {
+                handle(state, event, now);
+                state.listed.pods = false;
+            };
+            tokio::select! {
+                never = self.follow(Collection::of_workloads(Kind::Pod), for_kills) => never,
+                () = self.index.filled() => self.state.lock().detector.pods.outdate_all(),
+            }
+        }
         self.follow(Collection::of_workloads(Kind::Pod), handle).await
     }
 
