@@ -118,7 +118,7 @@ impl Detector {
         if is_new && self.snapshot(&uid).is_some_and(|pod| pod.verdict.is_some()) {
             self.outputs.push(Output::NewPod);
         }
-        let sighting = Sighting { deletion, status: &status };
+        let sighting = Sighting { deletion, status: &status, is_next: delivery != Delivery::Listed && !is_new };
         self.doubts.remove(&uid);
         let in_doubt_until = self.observe(&uid, sighting, delivery, delivery != Delivery::Removed, now);
         if delivery == Delivery::Removed {
@@ -194,7 +194,7 @@ impl Detector {
     }
 
     fn reconsider(&mut self, uid: Uid, doubt: Doubt, patient: bool, now: Timestamp) {
-        let sighting = Sighting { deletion: doubt.deletion, status: &doubt.status };
+        let sighting = Sighting { deletion: doubt.deletion, status: &doubt.status, is_next: false };
         if let Some(until) = self.observe(&uid, sighting, Delivery::Listed, patient, now) {
             self.doubts.insert(uid, Doubt { until, ..doubt });
         }

@@ -186,6 +186,17 @@ fn an_eviction_does_not_explain_an_exit_that_was_waiting() {
 }
 
 #[test]
+fn an_exit_that_comes_with_the_eviction_needs_no_event() {
+    let mut world = World::new();
+    world.send(Event::Apply, pod("web", 0));
+    let mut evicted = killed(pod("web", 0));
+    evicted["status"]["reason"] = json!("Evicted");
+    world.send(Event::Apply, evicted.clone());
+    world.send(Event::Delete, evicted);
+    assert_eq!(world.causes(), ["node-eviction"]);
+}
+
+#[test]
 fn an_exit_that_came_too_soon_for_the_kubelet_waits_only_if_it_has_a_probe() {
     let mut world = World::new();
     for (number, probe) in [(0, "readinessProbe"), (1, "livenessProbe"), (2, "startupProbe")] {
@@ -229,6 +240,26 @@ fn a_crash_loop_loses_no_kill_that_is_waiting_for_evidence() {
     assert_eq!(world.causes(), ["unknown"]);
     world.send(Event::Delete, pod("web", 0));
     assert_eq!(world.causes().iter().filter(|cause| *cause == "unknown").count(), 2);
+}
+
+#[test]
+fn pods_that_were_read_before_their_config_map_are_judged_again() {
+    let mut world = World::with_policy();
+    let mut pod = pod("web", 0);
+    let container = &mut pod["spec"]["containers"][0];
+    container["command"] = json!(["gunicorn", "wsgi"]);
+    container["envFrom"] = json!([{"configMapRef": {"name": "web"}}]);
+    container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": 5}}});
+    world.relist([pod.clone()]);
+    assert_eq!(world.status().unwrap().restart_needed_pods, Some(1));
+
+    let settings = json!({"metadata": {"name": "web"}, "data": {"GUNICORN_CMD_ARGS": "--graceful-timeout 10"}});
+    let settings = serde_json::from_str(&settings.to_string()).unwrap();
+    world.index.insert(IndexedKind::ConfigMap, "shop", &settings, Unknowns::Skip).unwrap();
+    world.state.detector.pods.outdate_all();
+    world.relist([pod]);
+    world.pass(1);
+    assert_eq!(world.status().unwrap().restart_needed_pods, Some(0));
 }
 
 #[test]

@@ -96,11 +96,18 @@ fn an_eviction_by_the_node_is_the_cause_only_for_what_still_ran() {
     namespace.create("pods", &workload::pod("hoarder", spec));
 
     // The kubelet measures a volume every one to two minutes.
-    eventually_within(Duration::from_mins(5), "the eviction", || {
+    let pod = eventually_within(Duration::from_mins(5), "the eviction", || {
         namespace.get("pods", "hoarder").filter(|pod| pod["status"]["reason"] == "Evicted")
     });
-    wait_until("both reports", || reports::on(&namespace, "Pod").len() >= 2);
-    assert_eq!(reports::lines(&namespace, "Pod"), ["hoarder SIGKILLed node-eviction", "hoarder SIGKILLed unknown"]);
+    // The kubelet clears an evicted pod's containers away, at times before it has read how they ended.
+    let app = api::items(&pod["status"]["containerStatuses"]).iter().find(|it| it["name"] == "app").unwrap();
+    let expected = match app["state"]["terminated"]["reason"].as_str() {
+        Some("Error") => &["hoarder SIGKILLed node-eviction", "hoarder SIGKILLed unknown"][..],
+        Some("ContainerStatusUnknown") => &["hoarder SIGKILLed unknown"],
+        _ => panic!("{app}"),
+    };
+    wait_until("the reports", || reports::on(&namespace, "Pod").len() >= expected.len());
+    assert_eq!(reports::lines(&namespace, "Pod"), expected);
 }
 
 #[test]

@@ -76,6 +76,15 @@ pub struct Kill {
     pub(super) waited: i64,
 }
 
+/// Of an exit, in the status at hand.
+#[derive(Clone, Copy)]
+pub(super) struct Standing {
+    /// The container has not been restarted since.
+    pub is_last: bool,
+    /// The status before this one did not show it.
+    pub is_news: bool,
+}
+
 /// Everything known about one pod.
 pub(super) struct Evidence<'a> {
     pub facts: &'a PodFacts,
@@ -88,8 +97,8 @@ pub(super) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// `is_last` says that the container has not been restarted since.
-    pub fn explain(&self, name: &str, exit: &Exit, finished: Timestamp, is_last: bool) -> Kill {
+    pub fn explain(&self, name: &str, exit: &Exit, finished: Timestamp, standing: Standing) -> Kill {
+        let Standing { is_last, is_news } = standing;
         let container = self.facts.container(name);
         let end = finished.as_second();
         let started = exit.started_at.as_ref().map_or(i64::MIN, |time| time.0.as_second());
@@ -106,10 +115,11 @@ impl Evidence<'_> {
         let main_ended = self.main_containers_ended().filter(|ended| is_sidecar && *ended <= end);
 
         let stop = (restarting.and_then(|(kind, at)| self.restart(container, kind, at, end)))
-            .or_else(|| self.by_kubelet(stopping, end).filter(|_| is_last))
+            .or_else(|| self.by_kubelet(stopping, end, is_news).filter(|_| is_last))
             .or_else(|| self.by_deletion(stopping, end).filter(|_| is_last))
             .or_else(|| self.after_job(main_ended, stopping, end).filter(|_| is_last))
-            .or_else(|| self.as_announced(stopping?, end));
+            .or_else(|| self.as_announced(stopping?, end))
+            .or_else(|| self.early_in_a_stop(stopping, end).filter(|_| is_last));
         let (mut cause, trigger, began, grace) = stop.unwrap_or((Cause::Unknown, Trigger::Unseen, None, 0));
         let took = began.map(|began| end.saturating_sub(began).max(0));
         // A hook that is abandoned fails too, but only when its container dies.
@@ -150,7 +160,7 @@ impl Evidence<'_> {
     }
 
     /// The reason is the whole pod's, also when this container had ended before.
-    fn by_kubelet(&self, stopping: Option<i64>, end: i64) -> Option<Reading> {
+    fn by_kubelet(&self, stopping: Option<i64>, end: i64, is_news: bool) -> Option<Reading> {
         let (cause, trigger) = self.kubelets_reason()?;
         let pod_outlived_it_by = self.status.sandbox_stopped().map(|at| at.as_second() - end);
         let grace = self.own_grace();
@@ -158,7 +168,8 @@ impl Evidence<'_> {
             // A node that evicts gives what time it likes.
             Some(began) if cause == Cause::Deadline && end - began < grace - ROUNDING => false,
             Some(_) => pod_outlived_it_by.is_none_or(|seconds| seconds <= LONGEST_TEARDOWN),
-            None => pod_outlived_it_by.is_some_and(|seconds| seconds <= USUAL_TEARDOWN),
+            // The kubelet shows the reason and the exits that it caused together.
+            None => is_news || pod_outlived_it_by.is_some_and(|seconds| seconds <= USUAL_TEARDOWN),
         };
         is_part_of_it.then_some((cause, trigger, stopping, grace))
     }
@@ -202,6 +213,15 @@ impl Evidence<'_> {
         let grace = self.own_grace();
         let is_on_time = (grace - ROUNDING..=grace + LATENESS).contains(&(end - began));
         is_on_time.then_some((Cause::GraceExpired, Trigger::Kubelet, Some(began), grace))
+    }
+
+    fn early_in_a_stop(&self, stopping: Option<i64>, end: i64) -> Option<Reading> {
+        let (began, grace) = match self.deletion {
+            Some(deletion) => (stopping.unwrap_or(deletion.began()), deletion.grace),
+            None if self.kubelets_reason()?.0 == Cause::Deadline => (stopping?, self.own_grace()),
+            None => return None,
+        };
+        (0..grace - ROUNDING).contains(&(end - began)).then_some((Cause::Unknown, Trigger::Unseen, Some(began), grace))
     }
 
     fn main_containers_ended(&self) -> Option<i64> {

@@ -16,7 +16,10 @@ impl Kill {
     pub fn note(&self, facts: &PodFacts) -> String {
         let (cause, name) = (self.cause.name(), &self.container);
         let after = match &self.trigger {
-            Trigger::Unseen => return format!("{cause}: {name} exited with 137. {}", self.advice(facts)),
+            Trigger::Unseen => {
+                let when = self.took.map(|took| format!(" after {took} s of a {} s grace period", self.grace));
+                return format!("{cause}: {name} exited with 137{}. {}", when.unwrap_or_default(), self.advice(facts));
+            }
             Trigger::Deletion(None) => "deletion began".to_owned(),
             Trigger::Deletion(Some(disruption)) => format!("deletion began ({disruption})"),
             Trigger::MainContainersEnded => "the pod's work was done".to_owned(),
@@ -57,6 +60,9 @@ impl Kill {
         let hazard = container.and_then(lost_signal);
         let and_hazard = |words: String| hazard.iter().fold(words, |words, hazard| format!("{words} {hazard}"));
         match self.cause {
+            Cause::Unknown if self.took.is_some() => "That is too soon for the kubelet's SIGKILL. Look for a \
+                 supervisor or timeout in the container that kills it, or for memory that runs out as it stops."
+                .to_owned(),
             Cause::Unknown => "Nothing shows that Kubernetes was stopping it. The program may have chosen that code, \
                  or been killed from outside, as by the kernel when memory runs out."
                 .to_owned(),

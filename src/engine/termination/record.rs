@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::EVENT_LIFETIME;
-use super::cause::{Evidence, Kill, ROUNDING, SIGNAL_TO_KILL, Trigger, hook_length, seconds};
+use super::cause::{Evidence, Kill, ROUNDING, SIGNAL_TO_KILL, Standing, Trigger, hook_length, seconds};
 use super::status::{ContainerStatus, Deletion, Exit, Notice, NoticeKind, Sighting};
 use crate::engine::pod::{PodFacts, PodOrigin};
 
@@ -81,8 +81,9 @@ impl Record {
             if is_told || self.held.iter().any(is_this) {
                 continue;
             }
-            let kill = evidence.explain(container, exit, finished, is_last);
-            let since = held.iter().find(|held| is_this(held)).map_or(now, |held| held.since);
+            let held_since = held.iter().find(|held| is_this(held)).map(|held| held.since);
+            let standing = Standing { is_last, is_news: pod.is_next && held_since.is_none() };
+            let (kill, since) = (evidence.explain(container, exit, finished, standing), held_since.unwrap_or(now));
             let until = match kill.trigger {
                 _ if !patient => now,
                 Trigger::Unseen if evidence.an_event_could_explain(container, exit, finished) => since + EVENT_DELAY,

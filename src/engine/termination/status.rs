@@ -105,11 +105,13 @@ impl Exit {
     }
 }
 
-/// One version of a pod, as a watch delivers it.
+/// One version of a pod.
 #[derive(Clone, Copy)]
 pub struct Sighting<'a> {
     pub deletion: Option<Deletion>,
     pub status: &'a PodStatus,
+    /// The version before it was seen too, which a list does not promise.
+    pub is_next: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,6 +16,7 @@ fn recording(name: &str) -> Vec<Value> {
 /// The notes of all reports, given that each line is seen `delay` after it was recorded.
 fn play_late(lines: &[Value], delay: SignedDuration) -> Vec<String> {
     let (mut record, mut notices, mut notes) = (Record::default(), Vec::new(), Vec::new());
+    let mut is_next = false;
     for line in lines {
         if line["object"]["kind"] == "Event" {
             notices.extend(KubeletEvent::deserialize(&line["object"]).unwrap().notices());
@@ -24,7 +25,8 @@ fn play_late(lines: &[Value], delay: SignedDuration) -> Vec<String> {
         let object = Object::deserialize(&line["object"]).unwrap();
         let facts = PodFacts::read(&object, Kind::Pod, &|_| None, &|_| None);
         let status = PodStatus::deserialize(&line["object"]["status"]).unwrap();
-        let pod = Sighting { deletion: Deletion::of(&object.metadata), status: &status };
+        let pod = Sighting { deletion: Deletion::of(&object.metadata), status: &status, is_next };
+        is_next = true;
         let now = line["seen"].as_str().unwrap().parse::<k8s_openapi::jiff::Timestamp>().unwrap() + delay;
         let news = record.observe(pod, &facts, &notices, now, false);
         notes.extend(news.kills.iter().map(|kill| kill.note(&facts)));
@@ -119,7 +121,8 @@ fn the_kubelets_last_write_is_not_taken_for_a_shortened_grace_period() {
 
 #[test]
 fn a_137_well_before_the_deadline_is_not_the_kubelets() {
-    assert_eq!(verdicts(&edited("clean-143", r#""exitCode":143"#, r#""exitCode":137"#)), ["unknown"]);
+    let [note] = &play(&edited("clean-143", r#""exitCode":143"#, r#""exitCode":137"#))[..] else { panic!() };
+    assert!(note.starts_with("unknown: app exited with 137 after ") && note.contains("That is too soon"), "{note}");
 }
 
 #[test]
