@@ -80,6 +80,13 @@ fn slow_watches_recover_after_a_minute_without_the_api_server() {
     let restarts_before = restarts();
     let lists = || reports::metric("drainwell_watch_lists_total", &["resource=\"pods\""]);
     let lists_before = lists();
+    let failures = || reports::metric("drainwell_api_errors_total", &["resource=\"pods\""]);
+    let failures_before = failures();
+    let url = format!("https://{}:8443/mutate", operator::pods()[0]["status"]["podIP"].as_str().unwrap());
+    let review = operator::review(&namespace.name, &workload::replica("web", workload::server())).to_string();
+    let ask = || cluster(&["node", "curl", "-sSk", "--noproxy", "*", "--max-time", "60", "--data", &review, &url]).ok();
+    let answer_before = ask();
+    assert!(answer_before.contains("JSONPatch"), "{answer_before}");
 
     cluster(&["apiserver", "stop"]).ok();
     let stopped = Instant::now();
@@ -87,7 +94,9 @@ fn slow_watches_recover_after_a_minute_without_the_api_server() {
         assert_eq!(api::call("GET", "/readyz", "").status, 0);
         stopped.elapsed() > Duration::from_secs(60)
     });
+    assert_eq!(ask(), answer_before);
     cluster(&["apiserver", "start"]).ok();
+    let seconds_away = stopped.elapsed().as_secs_f64();
     let forced = format!("{}/vanishes?gracePeriodSeconds=0", namespace.path("pods"));
     wait_until("the deletion to be accepted", || api::call("DELETE", &forced, "").is_ok());
 
@@ -102,6 +111,9 @@ fn slow_watches_recover_after_a_minute_without_the_api_server() {
     assert_eq!(restarts(), restarts_before);
     // A restarted API server has no history, so it answers 410 to every watch.
     assert!(lists() > lists_before);
+    // The pauses double from a quarter of a second to ten.
+    let failures = failures() - failures_before;
+    assert!((1.0..12.0 + seconds_away / 4.0).contains(&failures), "{failures} attempts in {seconds_away} s");
 }
 
 #[test]
