@@ -98,14 +98,10 @@ impl fmt::Display for Budget<'_> {
 }
 
 fn row<'a>(container: &'a ContainerFacts, review: &Review<'a>) -> Row<'a> {
-    // A hook that stops or awaits the app overlaps the app's timeout, which must not count twice.
     let (before_stop, whole_hook) = match &container.hook {
         Hook::None | Hook::Broken(_) => (0, 0),
         Hook::NativeSleep(seconds) | Hook::ExecSleep { at_most: seconds, .. } => (*seconds, *seconds),
-        Hook::Script(script) if script.stops_app || script.waits_for_app => {
-            (script.pause.unwrap_or(script.known_length), script.known_length)
-        }
-        Hook::Script(script) => (script.known_length, script.known_length),
+        Hook::Script(script) => (script.before_stop, script.known_length),
     };
     let delay = container.runtime.as_ref().and_then(|runtime| runtime.delay.as_ref()).filter(|delay| delay.seconds > 0);
     let origin = match (delay, before_stop) {

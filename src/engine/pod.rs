@@ -12,7 +12,7 @@ use super::overrides::Overrides;
 use super::plan::summary;
 use super::port::Port;
 use super::probe::{ProbeFacts, ProbeKind};
-use super::runtimes::{self, Evidence, Runtime};
+use super::runtimes::{self, Evidence, Role, Runtime};
 use super::shell::{self, SignalPath};
 use super::spec::{Container, Probe};
 
@@ -70,8 +70,12 @@ impl PodFacts {
     /// `pod` is a Pod, or the template of a workload of this `kind`.
     pub fn read<'a>(pod: &'a Object, kind: Kind, config_maps: ConfigMaps<'a>, images: Images<'a>) -> Self {
         let spec = &pod.spec;
-        let ordinary = spec.containers.iter().enumerate().map(|entry| (entry, false));
-        let sidecars = spec.init_containers.iter().enumerate().filter(|(_, init)| init.restart_policy == "Always");
+        // Istio merges its stub into a sidecar that has a hook of its own, and two hooks make the pod invalid.
+        let is_gateway = spec.containers.iter().all(Container::is_istio_stub);
+        let is_real = |container: &Container| is_gateway || !container.is_istio_stub();
+        let ordinary = spec.containers.iter().enumerate().filter(|(_, it)| is_real(it)).map(|entry| (entry, false));
+        let is_sidecar = |init: &Container| init.restart_policy == "Always" && is_real(init);
+        let sidecars = spec.init_containers.iter().enumerate().filter(|(_, init)| is_sidecar(init));
         let mut fuel = Fuel::full();
         let read = |((position, container), is_sidecar): ((usize, &'a Container), bool)| {
             let image = images(&container.image);
@@ -85,7 +89,8 @@ impl PodFacts {
                 image,
                 pod_annotations: pod.metadata.annotations(),
             });
-            let hook = hook::read(container.pre_stop(), &environment, runtime.as_ref());
+            let hook =
+                hook::read(container.pre_stop(), &environment, hook::App::new(runtime.as_ref(), &launch.programs));
             fuel = environment.fuel;
             let ports: Vec<Port> = container.ports.iter().filter_map(Port::read).collect();
             let probe = |probe: &Option<Box<Probe>>| ProbeFacts::read(probe.as_ref()?, &ports);
@@ -181,6 +186,15 @@ impl ContainerFacts {
         let is_beside_an_app = self.is_sidecar || self.position > 0;
         let is_private = is_beside_an_app && self.runtime.as_ref().is_some_and(|runtime| runtime.is_outbound);
         !is_private && self.ports.iter().any(|port| !port.is_auxiliary)
+    }
+
+    /// A Service's selector may match it by accident, but nothing in it listens.
+    pub fn is_portless_worker(&self) -> bool {
+        self.ports.is_empty() && self.role() == Role::Worker
+    }
+
+    pub fn role(&self) -> Role {
+        self.runtime.as_ref().map_or(Role::App, |runtime| runtime.role)
     }
 
     /// A service mesh's proxy, whose ports and probes say nothing about the app beside it.

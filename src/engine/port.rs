@@ -7,7 +7,7 @@ pub struct Port {
     pub number: u16,
     pub name: Box<str>,
     pub is_tcp: bool,
-    /// It is plainly for metrics or health checks, so nobody's request is lost on it.
+    /// It is plainly for metrics, health checks or debugging, so nobody's request is lost on it.
     pub is_auxiliary: bool,
 }
 
@@ -42,7 +42,7 @@ pub fn is_auxiliary_name(name: &str) -> bool {
         let is_for_health = matches!(word, "health" | "healthz" | "liveness" | "livez" | "readiness" | "readyz");
         is_for_metrics
             || is_for_health
-            || matches!(word, "probe" | "probes" | "monitoring" | "pprof" | "profiling" | "jmx")
+            || matches!(word, "probe" | "probes" | "monitoring" | "pprof" | "profiling" | "jmx" | "debug" | "jdwp")
     })
 }
 

@@ -34,6 +34,8 @@ impl ProbeKind {
 pub struct ProbeFacts {
     /// Equal for probes that make the same check. A hash, since commands and headers may hold credentials.
     check: u64,
+    pub initial_delay: u64,
+    pub timeout: u64,
     pub period: u64,
     pub failure_threshold: u64,
     pub own_grace: Option<u64>,
@@ -46,6 +48,8 @@ impl ProbeFacts {
             |value: Option<i64>| value.and_then(|value| u64::try_from(value).ok()).filter(|&value| value > 0);
         Some(Self {
             check: identify_check(probe, ports)?,
+            initial_delay: positive(probe.initial_delay_seconds).unwrap_or(0),
+            timeout: positive(probe.timeout_seconds).unwrap_or(1),
             period: positive(probe.period_seconds).unwrap_or(DEFAULT_PERIOD_SECONDS),
             failure_threshold: positive(probe.failure_threshold).unwrap_or(DEFAULT_FAILURE_THRESHOLD),
             own_grace: positive(probe.termination_grace_period_seconds),

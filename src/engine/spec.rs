@@ -31,6 +31,11 @@ pub struct Container {
 }
 
 impl Container {
+    /// It only holds overrides for the proxy that Istio's webhook will add.
+    pub fn is_istio_stub(&self) -> bool {
+        self.name == "istio-proxy" && self.image == "auto"
+    }
+
     pub fn pre_stop(&self) -> Option<&Handler> {
         self.lifecycle.as_ref()?.pre_stop.as_ref()
     }
@@ -137,6 +142,8 @@ pub struct Probe {
     pub http_get: Option<NetworkAction>,
     pub tcp_socket: Option<NetworkAction>,
     pub grpc: Option<NetworkAction>,
+    pub initial_delay_seconds: Option<i64>,
+    pub timeout_seconds: Option<i64>,
     pub period_seconds: Option<i64>,
     pub failure_threshold: Option<i64>,
     pub termination_grace_period_seconds: Option<i64>,

@@ -40,6 +40,15 @@ impl ProbeTemplate {
         Self { probe: Box::deserialize(&json).unwrap_or_default(), json }
     }
 
+    /// With these fields raised to so many seconds.
+    pub fn raised(&self, fields: &[(&str, u64)]) -> Self {
+        let mut json = self.json.clone();
+        for &(field, seconds) in fields {
+            json[field] = seconds.min(i32::MAX.unsigned_abs().into()).into();
+        }
+        Self { probe: Box::deserialize(&json).unwrap_or_default(), json }
+    }
+
     /// The number or name of the port that it calls; `None` for an exec probe.
     pub fn port(&self) -> Option<&str> {
         let Probe { http_get, tcp_socket, grpc, .. } = &*self.probe;

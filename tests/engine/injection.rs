@@ -73,6 +73,30 @@ fn a_sidecar_added_later_gets_a_pause_but_the_grace_period_grows_once() {
 }
 
 #[test]
+fn a_proxy_that_sleeps_to_outlast_the_app_keeps_its_lead() {
+    let sleeps = |policy, hook: &str| {
+        let proxy = format!("{{name: sql, image: cloud-sql-proxy, lifecycle: {{preStop: {hook}}}}}");
+        let world = World::with_policy(policy);
+        let admitted = world.admit(&with_container(pod("command: [gunicorn, a, --graceful-timeout, '20']"), &proxy));
+        assert_eq!(world.admit(&admitted), admitted);
+        (sleep(&admitted, 0), sleep(&admitted, 1))
+    };
+    assert_eq!(sleeps("{}", "{sleep: {seconds: 22}}"), (Some(5), Some(27)));
+    assert_eq!(sleeps("{preStopSeconds: 30}", "{exec: {command: [sleep, '25']}}"), (Some(30), Some(55)));
+    assert_eq!(sleeps("{}", "null"), (Some(5), Some(5)));
+    assert_eq!(sleeps("{rules: {sidecar-exits-first: Ignore}}", "{sleep: {seconds: 22}}"), (Some(5), Some(22)));
+}
+
+#[test]
+fn istios_stub_gets_no_hook_unless_it_is_a_gateway() {
+    let world = World::with_policy("{}");
+    let admitted = world.admit(&with_container(pod("{}"), "{name: istio-proxy, image: auto}"));
+    assert_eq!((sleep(&admitted, 0), sleep(&admitted, 1)), (Some(5), None));
+    assert_eq!(world.findings(&admitted), [""; 0]);
+    assert_eq!(sleep(&world.admit(&pod("{name: istio-proxy, image: auto}")), 0), Some(5));
+}
+
+#[test]
 fn exempt_pods_are_left_alone() {
     let owned_by = |api: &str, kind: &str| {
         merged(
@@ -147,6 +171,12 @@ fn only_a_routed_pod_gets_a_tcp_probe() {
     assert_eq!(probe(world().service("{}"), "{readinessProbe: null, ports: null}"), tcp(80));
     assert_eq!(probe(world().service("spec: {ports: [{port: 53, protocol: UDP}]}"), named), json!(null));
     assert_eq!(probe(world().service("spec: {clusterIP: None}"), named), json!(null));
+    assert_eq!(
+        probe(world().service("{}"), "{readinessProbe: null, ports: null, command: [celery, worker]}"),
+        json!(null)
+    );
+    let debuggable = world().service("spec: {ports: [{name: debug, port: 5005}, {name: http, port: 8080}]}");
+    assert_eq!(probe(debuggable, "{readinessProbe: null, ports: [{containerPort: 5005}]}"), tcp(8080));
 }
 
 #[test]
@@ -160,6 +190,38 @@ fn templates_go_only_where_they_can_pass() {
     assert_eq!(fitting["livenessProbe"], json!({"tcpSocket": {"port": 80}}));
     assert_eq!(container("readinessProbe: null").get("readinessProbe"), None);
     assert_eq!(container("ports: null").get("livenessProbe"), None);
+}
+
+#[test]
+fn a_network_template_skips_a_worker_and_its_sidecar() {
+    let world =
+        World::with_policy("{inject: {probes: true}, probes: {liveness: {httpGet: {port: 8080}}}}").service("{}");
+    let worker = pod("{readinessProbe: null, ports: null, command: [sidekiq]}");
+    let sidecar = "spec: {initContainers: [{name: otel, restartPolicy: Always, ports: [{containerPort: 4317}]}]}";
+    for pod in [worker.clone(), merged(worker, sidecar)] {
+        assert!(!world.admit(&pod).to_string().contains("livenessProbe"), "{pod}");
+    }
+}
+
+#[test]
+fn a_template_leaves_a_slow_starter_its_time() {
+    let world = World::with_policy("{inject: {probes: true}, probes: {liveness: {tcpSocket: {port: 80}}}}");
+    for (container, kept) in [
+        (
+            "livenessProbe: {httpGet: {port: 80}, initialDelaySeconds: 180, timeoutSeconds: 10, \
+             terminationGracePeriodSeconds: 120}",
+            "{initialDelaySeconds: 180, timeoutSeconds: 10, terminationGracePeriodSeconds: 125}",
+        ),
+        (
+            "{livenessProbe: {httpGet: {port: 80}, failureThreshold: 30}, readinessProbe: {failureThreshold: 30}}",
+            "initialDelaySeconds: 270",
+        ),
+        ("readinessProbe: {initialDelaySeconds: 180}", "initialDelaySeconds: 180"),
+        ("{readinessProbe: {initialDelaySeconds: 180}, startupProbe: {httpGet: {port: 80}}}", "{}"),
+    ] {
+        let liveness = world.admit(&pod(container))["spec"]["containers"][0]["livenessProbe"].take();
+        assert_eq!(liveness, merged(json!({"tcpSocket": {"port": 80}}), kept), "{container}");
+    }
 }
 
 #[test]

@@ -29,6 +29,7 @@ fn container() -> impl Strategy<Value = Value> {
             "command: [gunicorn, --graceful-timeout=12, app]",
             "{command: [sh, -c], args: ['cd /app && gunicorn --graceful-timeout 45 app']}",
             "command: [sh, -c, 'server | tee log']",
+            "command: [cloud-sql-proxy]",
             "command: [/nginx-ingress-controller, --shutdown-grace-period=3]",
         ],
         &[

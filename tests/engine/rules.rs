@@ -224,3 +224,15 @@ fn findings_say_what_would_repair_them() {
     });
     assert_eq!(repairs, [(true, true, None), (false, false, Some(OptIn::ExecForm))]);
 }
+
+#[test]
+fn a_thread_dump_does_not_end_the_pause() {
+    let is_too_short = |container: &str| {
+        let hook = "lifecycle: {preStop: {exec: {command: [sh, -c, 'kill -3 1; sleep 10']}}}";
+        let findings = World::with_policy("{}").findings(&pod(&format!("{{{container}, {hook}}}")));
+        findings.iter().any(|finding| finding.ends_with("prestop-too-short"))
+    };
+    assert!(!is_too_short("command: [java, -jar, app.jar]"));
+    assert!(!is_too_short("env: [{name: SPRING_PROFILES_ACTIVE, value: live}]"));
+    assert!(is_too_short("command: [gunicorn, app]"));
+}

@@ -1,8 +1,7 @@
 //! What one command of a hook does to the app.
 
-use super::Misfire;
+use super::{App, Misfire};
 use crate::engine::environment::{Environment, Value};
-use crate::engine::runtimes::Runtime;
 use crate::engine::shell::argument::{Argument, mentions};
 use crate::engine::shell::commands::{self, Sleep};
 use crate::engine::shell::invocation::Options;
@@ -36,7 +35,7 @@ pub enum Addressee {
     Unknown,
 }
 
-pub fn action(argv: &[Argument], environment: &Environment, runtime: Option<&Runtime>) -> Action {
+pub fn action(argv: &[Argument], environment: &Environment, app: App) -> Action {
     let Some((program, arguments)) = argv.split_first() else { return Action::Nothing };
     let stop = Action::Stop(Addressee::App);
     match program.name() {
@@ -56,7 +55,7 @@ pub fn action(argv: &[Argument], environment: &Environment, runtime: Option<&Run
             _ => Action::Unknown,
         },
         name if name.starts_with("sleep ") && arguments.is_empty() => Action::Misfire(Misfire::OneWord),
-        "kill" | "pkill" | "killall" => kill(program.name(), arguments, runtime),
+        "kill" | "pkill" | "killall" => kill(program.name(), arguments, app),
         "nginx" | "openresty" if mentions(arguments, &["quit", "stop"]) => stop,
         "nginx" | "openresty" if mentions(arguments, &["reload", "reopen"]) => Action::Instant,
         "apachectl" | "apache2ctl" | "httpd" if mentions(arguments, &["graceful-stop", "stop"]) => stop,
@@ -82,7 +81,7 @@ pub fn probes_process(argv: &[Argument]) -> bool {
     }
 }
 
-fn kill(name: &str, arguments: &[Argument], runtime: Option<&Runtime>) -> Action {
+fn kill(name: &str, arguments: &[Argument], App { runtime, is_jvm }: App) -> Action {
     let mut signal = "TERM";
     let mut words = arguments.iter().map(|argument| argument.text.as_str());
     while let Some(word) = words.next() {
@@ -101,7 +100,8 @@ fn kill(name: &str, arguments: &[Argument], runtime: Option<&Runtime>) -> Action
     // Other signals mean what the app makes of them: often to fail readiness, or to take no more jobs.
     let signal = commands::signal_name(signal);
     let drains = runtime.is_some_and(|runtime| runtime.drains_on == signal);
-    if !drains && !matches!(signal.as_str(), "TERM" | "INT" | "QUIT" | "KILL" | "WINCH") {
+    let dumps_threads = is_jvm && signal == "QUIT";
+    if dumps_threads || !drains && !matches!(signal.as_str(), "TERM" | "INT" | "QUIT" | "KILL" | "WINCH") {
         return Action::Instant;
     }
     if name == "killall" && mentions(arguments, &["-w", "--wait"]) {

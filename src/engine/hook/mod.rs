@@ -9,6 +9,7 @@ use self::actions::Addressee;
 use self::timeline::Timeline;
 use super::environment::Environment;
 use super::runtimes::Runtime;
+use super::shell::Program;
 use super::shell::argument::Argument;
 use super::spec::Handler;
 
@@ -34,6 +35,8 @@ pub struct ScriptHook {
     pub pause: Option<u32>,
     /// The time that the whole hook is known to take on its longest path, its sleeps after the pause included.
     pub known_length: u32,
+    /// The part of `known_length` that may pass before the app's own timeout starts.
+    pub before_stop: u32,
     /// No step of the hook has an unknown length.
     pub fully_known: bool,
     /// It tells the app to stop after `pause`.
@@ -79,13 +82,28 @@ pub enum Breakage {
     GetOnSpringShutdown,
 }
 
-pub fn read(handler: Option<&Handler>, environment: &Environment, runtime: Option<&Runtime>) -> Hook {
+/// What a hook's signals go to.
+#[derive(Clone, Copy, Default)]
+pub struct App<'a> {
+    runtime: Option<&'a Runtime>,
+    is_jvm: bool,
+}
+
+impl<'a> App<'a> {
+    pub fn new(runtime: Option<&'a Runtime>, programs: &[Program]) -> Self {
+        let runs_java =
+            |program: &Program| program.argv.first().is_some_and(|path| path.rsplit('/').next() == Some("java"));
+        Self { runtime, is_jvm: runtime.is_some_and(|it| it.is_on_jvm) || programs.first().is_some_and(runs_java) }
+    }
+}
+
+pub fn read(handler: Option<&Handler>, environment: &Environment, app: App) -> Hook {
     match handler {
         Some(Handler { sleep: Some(sleep), .. }) => Hook::NativeSleep(sleep.seconds.clamp(0, u32::MAX.into()) as u32),
         Some(Handler { exec: Some(exec), .. }) => {
             // The kubelet expands no `$(NAME)` in a hook.
             let argv: Vec<Argument> = exec.command.iter().map(|word| Argument::plain(word)).collect();
-            summarise(&Timeline::of(&argv, environment, runtime))
+            summarise(&Timeline::of(&argv, environment, app))
         }
         Some(Handler { http_get: Some(get), .. }) if actions::is_spring_shutdown(&get.path, environment) => {
             Hook::Broken(Breakage::GetOnSpringShutdown)
@@ -109,8 +127,16 @@ fn summarise(timeline: &Timeline) -> Hook {
     if only_sleeps && !timeline.gets_spring_shutdown && timeline.elapsed > 0.0 {
         return Hook::ExecSleep { at_least: down(timeline.elapsed), at_most: up(timeline.elapsed) };
     }
+    let pause = timeline.pause().map(down);
+    // A hook that stops or awaits the app overlaps the app's timeout, which must not count twice.
+    let before_stop = match (timeline.stop, pause) {
+        (stop, Some(pause)) if stop.is_some() || timeline.waits_for_app => pause,
+        (Some(stop), _) if stop.addressee != Addressee::Unknown => up(stop.after_sleeps),
+        _ => up(timeline.longest()),
+    };
     Hook::Script(ScriptHook {
-        pause: timeline.pause().map(down),
+        pause,
+        before_stop,
         known_length: up(timeline.longest()),
         fully_known: !timeline.uncertain,
         stops_app: timeline.stop.is_some(),

@@ -10,7 +10,7 @@ fn hook(handler: Value) -> Hook {
         {"name": "SECRET", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}},
     ]);
     let container: Container = serde_json::from_value(json!({"env": env, "lifecycle": {"preStop": handler}})).unwrap();
-    read(container.pre_stop(), &Environment::new(&container, &|_| None, None), None)
+    read(container.pre_stop(), &Environment::new(&container, &|_| None, None), App::default())
 }
 
 fn exec(command: &[&str]) -> Hook {
@@ -135,6 +135,8 @@ fn the_pause_ends_when_the_app_is_told_to_stop() {
         ("sleep 5 && kill -s SIGINT 1", "5 of 5 stops"),
         ("kill $(cat /run/app.pid)", "0 of 0 stops"),
         ("pkill -f helper; sleep 10", "? of 10 stops"),
+        ("timeout 90 sh -c 'sleep 10; nginx -s quit; sleep 100'", "10 of 90 stops"),
+        ("timeout 5 sh -c 'sleep 10; nginx -s quit'", "5 of 5"),
         ("kill -USR1 1; sleep 20", "20 of 20"),
         ("kill -1 1; sleep 20", "20 of 20"),
         ("sleep 5; nginx -s quit; while killall -0 nginx; do sleep 1; done", "5 of 5+ stops waits"),
@@ -150,6 +152,18 @@ fn the_pause_ends_when_the_app_is_told_to_stop() {
         ("curl -X DELETE $SECRET/eureka/apps/WEB/$HOSTNAME; sleep 30", "? of 30+ leaves"),
     ] {
         assert_eq!(summary(sh(script)), expected, "{script}");
+    }
+}
+
+#[test]
+fn only_the_sleeps_before_the_stop_come_before_the_apps_timeout() {
+    for (script, expected) in [
+        ("curl localhost/drain; sleep 10; kill 1; sleep 30", 10),
+        ("[ -e x ] && sleep 5; sleep 10; nginx -s quit; sleep 30", 15),
+        ("curl localhost/drain; sleep 10; pkill helper; sleep 30", 40),
+        ("curl localhost/drain; sleep 10", 10),
+    ] {
+        std::assert_matches!(sh(script), Hook::Script(hook) if hook.before_stop == expected, "{script}");
     }
 }
 

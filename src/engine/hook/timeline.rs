@@ -1,9 +1,8 @@
 //! Adds up the steps of an exec hook.
 
-use super::Misfire;
 use super::actions::{Action, Addressee, action, probes_process};
+use super::{App, Misfire};
 use crate::engine::environment::Environment;
-use crate::engine::runtimes::Runtime;
 use crate::engine::shell::argument::Argument;
 use crate::engine::shell::commands;
 use crate::engine::shell::invocation::Invocation;
@@ -38,13 +37,15 @@ pub struct Timeline {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stop {
     at: Option<f64>,
+    /// The sleeps on the longest path to it.
+    pub after_sleeps: f64,
     pub addressee: Addressee,
 }
 
 impl Timeline {
-    pub fn of(argv: &[Argument], environment: &Environment, runtime: Option<&Runtime>) -> Self {
+    pub fn of(argv: &[Argument], environment: &Environment, app: App) -> Self {
         let mut timeline = Self::default();
-        Walker { environment, runtime, depth: 0 }.command(argv, &Assignments::new(), &mut timeline);
+        Walker { environment, app, depth: 0 }.command(argv, &Assignments::new(), &mut timeline);
         timeline
     }
 
@@ -78,7 +79,7 @@ impl Timeline {
                     .stop
                     .is_none_or(|earlier| earlier.addressee == Addressee::Unknown && addressee != Addressee::Unknown)
                 {
-                    self.stop = Some(Stop { at: self.now(), addressee });
+                    self.stop = Some(Stop { at: self.now(), after_sleeps: self.longest(), addressee });
                 }
             }
             Action::Drain(seconds) => {
@@ -97,11 +98,13 @@ impl Timeline {
     /// What holds whichever of the two happens.
     fn or(self, other: Self) -> Self {
         let stop = match (self.stop, other.stop) {
-            (Some(one), Some(another)) if one == another => Some(one),
+            (Some(one), Some(another)) if (one.at, one.addressee) == (another.at, another.addressee) => {
+                Some(Stop { after_sleeps: one.after_sleeps.max(another.after_sleeps), ..one })
+            }
             (None, None) => None,
             _ => {
                 let at = self.pause().filter(|pause| Some(*pause) == other.pause());
-                Some(Stop { at, addressee: Addressee::Unknown })
+                Some(Stop { at, after_sleeps: self.longest().max(other.longest()), addressee: Addressee::Unknown })
             }
         };
         let elapsed = self.elapsed.min(other.elapsed);
@@ -123,7 +126,7 @@ impl Timeline {
 #[derive(Clone, Copy)]
 struct Walker<'a> {
     environment: &'a Environment<'a>,
-    runtime: Option<&'a Runtime>,
+    app: App<'a>,
     depth: usize,
 }
 
@@ -151,18 +154,22 @@ impl Walker<'_> {
                 _ => timeline.acts = true,
             }
             let own = wrapped.assignments.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-            let (start, detour) = (timeline.elapsed, timeline.detour);
+            let (start, detour, stop) = (timeline.elapsed, timeline.detour, timeline.stop);
             self.command(command, &assignments.iter().cloned().chain(own).collect(), timeline);
             if wrapped.conduct == Conduct::Timeout {
                 (timeline.detour, timeline.never_ends) = (detour, false);
                 match wrapped.operands.first().and_then(|limit| commands::seconds(&limit.text)) {
                     Some(limit) if limit == 0.0 || timeline.elapsed <= start + limit => {}
-                    Some(limit) if timeline.stop.is_none() => timeline.elapsed = start + limit,
-                    _ => (timeline.elapsed, timeline.uncertain) = (start, true),
+                    Some(limit) => {
+                        timeline.elapsed = start + limit;
+                        let is_in_time = |stop: &Stop| stop.after_sleeps <= start + detour + limit;
+                        timeline.stop = timeline.stop.filter(is_in_time).or(stop);
+                    }
+                    None => (timeline.elapsed, timeline.uncertain) = (start, true),
                 }
             }
         } else {
-            timeline.record(action(argv, self.environment, self.runtime));
+            timeline.record(action(argv, self.environment, self.app));
         }
     }
 

@@ -6,7 +6,8 @@ use crate::engine::hook::Hook;
 use crate::engine::pod::{ContainerFacts, PodOrigin};
 use crate::engine::probe::ProbeKind;
 use crate::engine::review::Review;
-use crate::engine::rules::{grace_too_short, prestop_needs_binary};
+use crate::engine::rules::{grace_too_short, prestop_needs_binary, sidecar_exits_first};
+use crate::engine::runtimes::Role;
 
 /// The API's own limit on a grace period.
 const MAX_GRACE: u64 = i64::MAX.unsigned_abs();
@@ -44,8 +45,16 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
 
     let mut grants = Vec::new();
     let mut withheld = Vec::new();
-    for (place, row) in budget.rows.iter().enumerate() {
-        let Some(wish) = wish(row.container, review) else { continue };
+    // A proxy's sleep is there to outlast the app, so it moves by as much as the app's stop does.
+    let follows_app = |row: &Row| {
+        !row.container.is_sidecar
+            && row.container.role() == Role::Proxy { waits_for_clients: false }
+            && !review.settings.ignores(&sidecar_exits_first::RULE, row.container)
+    };
+    let rows = |are_followers| budget.rows.iter().enumerate().filter(move |(_, row)| follows_app(row) == are_followers);
+    let mut app_delay = 0;
+    for (place, row) in rows(false).chain(rows(true)) {
+        let Some(wish) = wish(row.container, review, if follows_app(row) { app_delay } else { 0 }) else { continue };
         let after_sleep = row.container.built_in_delay() + row.timeout.seconds + budget.slack.seconds;
         let after_sleep_in_pod = after_sleep + if row.container.is_sidecar { 0 } else { sidecar_tail };
         // A sidecar that a later webhook adds was meant to have the grace period from before our first call.
@@ -81,9 +90,13 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
             (false, false) => to_fit.max(to_keep),
             (false, true) => to_keep,
         });
+        if !row.container.is_sidecar && !matches!(row.container.role(), Role::Proxy { .. }) {
+            app_delay = app_delay.max((seconds + row.container.built_in_delay()).saturating_sub(row.own_pause));
+        }
         grants.push(Grant { container: place, seconds, added });
     }
 
+    grants.sort_by_key(|grant| grant.container);
     plan.withheld = withheld;
     for grant in grants {
         carry_out(plan, review, &grant);
@@ -94,7 +107,8 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
     }
 }
 
-fn wish(container: &ContainerFacts, review: &Review) -> Option<Wish> {
+/// A sleep that it has already is to grow by at least `shift`.
+fn wish(container: &ContainerFacts, review: &Review, shift: u64) -> Option<Wish> {
     if !review.settings.inject.pre_stop {
         return None;
     }
@@ -103,7 +117,8 @@ fn wish(container: &ContainerFacts, review: &Review) -> Option<Wish> {
     let wish = match container.hook {
         Hook::None => Wish { seconds: missing, running: 0, at_least: 1 },
         Hook::NativeSleep(seconds) => {
-            Wish { seconds: missing, running: seconds.into(), at_least: u64::from(seconds) + 1 }
+            let running = u64::from(seconds);
+            Wish { seconds: missing.max(running + shift), running, at_least: running + 1 }
         }
         // A native sleep runs on after its container has exited, which would hold up a Job.
         Hook::ExecSleep { .. } if review.subject.pod.runs_to_completion => return None,
@@ -114,7 +129,7 @@ fn wish(container: &ContainerFacts, review: &Review) -> Option<Wish> {
         }
         // A native sleep of 0 is invalid before Kubernetes 1.33.
         Hook::ExecSleep { at_most, .. } => {
-            Wish { seconds: missing.max(at_most.into()), running: 0, at_least: at_most.max(1).into() }
+            Wish { seconds: missing.max(u64::from(at_most) + shift), running: 0, at_least: at_most.max(1).into() }
         }
         Hook::Script(_) | Hook::Broken(_) => return None,
     };

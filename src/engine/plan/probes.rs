@@ -23,7 +23,7 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
         && container.probe(ProbeKind::Liveness).is_none()
         && plan.pod.container(&container.name).is_some_and(|planned| can_stand_apart(template, planned))
     {
-        add(plan, container, ProbeKind::Liveness, Cow::Borrowed(template));
+        add(plan, container, ProbeKind::Liveness, fitted(template, container, ProbeKind::Liveness));
     }
     for (place, written) in pod.containers.iter().enumerate() {
         let is_stated = plan.keeps_stated_fields() && written.probe(ProbeKind::Liveness).is_some();
@@ -44,7 +44,32 @@ fn missing_readiness<'a>(review: &Review<'a>) -> Option<(&'a ContainerFacts, Cow
     }
     let template = review.settings.template(ProbeKind::Readiness);
     let templated = template.and_then(|template| Some((home_of(template, review)?, Cow::Borrowed(template))));
-    templated.or_else(|| Some((main, Cow::Owned(tcp_readiness(main, review.routing.routed_port(pod)?.0)))))
+    templated.or_else(|| {
+        let (port, _) = review.routing.routed_port(pod).filter(|_| !main.is_portless_worker())?;
+        Some((main, Cow::Owned(tcp_readiness(main, port))))
+    })
+}
+
+/// The template, but no hastier than the container's own probes, which know how long it takes to start and to answer.
+fn fitted<'a>(template: &'a ProbeTemplate, container: &ContainerFacts, kind: ProbeKind) -> Cow<'a, ProbeTemplate> {
+    let Some(new) = template.facts_in(&container.ports) else { return Cow::Borrowed(template) };
+    let old = container.probe(kind);
+    let initial_delay = match old {
+        _ if kind == ProbeKind::Readiness || container.probe(ProbeKind::Startup).is_some() => None,
+        Some(old) => Some(old.initial_delay.saturating_add(old.patience().saturating_sub(new.patience()))),
+        None => container.probe(ProbeKind::Readiness).map(|readiness| readiness.initial_delay),
+    };
+    let fields = [
+        ("initialDelaySeconds", initial_delay, Some(new.initial_delay)),
+        ("timeoutSeconds", old.map(|old| old.timeout), Some(new.timeout)),
+        ("terminationGracePeriodSeconds", old.and_then(|old| old.own_grace), new.own_grace),
+    ];
+    let longer: Vec<_> = fields
+        .into_iter()
+        .filter(|(_, own, given)| own > given)
+        .filter_map(|(field, own, _)| Some((field, own?)))
+        .collect();
+    if longer.is_empty() { Cow::Borrowed(template) } else { Cow::Owned(template.raised(&longer)) }
 }
 
 /// Beside a liveness probe that makes the same check, it is half as patient, so that we do not make them identical.
@@ -76,7 +101,9 @@ fn home_of<'a>(template: &ProbeTemplate, review: &Review<'a>) -> Option<&'a Cont
     let main = review.routing.main_container(pod);
     let Some(port) = template.port() else { return main };
     let declaring = app_containers(pod).find(|container| container.ports.iter().any(|own| own.answers_to(port)));
-    declaring.or(main.filter(|main| review.routing.is_serving && template.facts_in(&main.ports).is_some()))
+    let may_listen =
+        |main: &&ContainerFacts| review.routing.is_serving && !main.is_sidecar && !main.is_portless_worker();
+    declaring.or(main.filter(may_listen).filter(|main| template.facts_in(&main.ports).is_some()))
 }
 
 fn add<'a>(plan: &mut Plan<'a>, container: &ContainerFacts, kind: ProbeKind, template: Cow<'a, ProbeTemplate>) {
@@ -98,8 +125,9 @@ fn separate<'a>(plan: &mut Plan<'a>, review: &Review<'a>, place: usize) {
         if let Some(template) = review.settings.template(kind).filter(|_| is_replaceable)
             && home_of(template, review).is_some_and(|home| std::ptr::eq(home, written))
         {
+            let template = fitted(template, written, kind);
             *container.probe_mut(kind) = template.facts_in(&written.ports);
-            edits.push(Edit::SetProbe { container: place, kind, template: Cow::Borrowed(template) });
+            edits.push(Edit::SetProbe { container: place, kind, template });
         }
     }
     if container.has_identical_probes()

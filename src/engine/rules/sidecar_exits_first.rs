@@ -14,7 +14,7 @@ network in the middle of its drain.
 
 Make the proxy a native sidecar: move it to `initContainers` and give it `restartPolicy: Always`. It is then signalled
 after the app has exited. Failing that, make its pause or drain outlast the app's. Injection gives a proxy the same pause
-as the app, and no more.
+as the app. A sleep that the proxy already has grows by the pause that the app is given, so that it keeps its lead.
 "#,
     opt_in: None,
     check,
@@ -22,9 +22,9 @@ as the app, and no more.
 
 fn check(case: &Case, findings: &mut Vec<Finding>) {
     let ordinary = || case.budget.rows.iter().filter(|row| !row.container.is_sidecar);
-    let apps = ordinary().filter(|row| !matches!(role(row), Role::Proxy { .. }));
+    let apps = ordinary().filter(|row| !matches!(row.container.role(), Role::Proxy { .. }));
     let Some(app) = apps.rev().max_by_key(|row| row.ends()) else { return };
-    for proxy in ordinary().filter(|row| role(row) == Role::Proxy { waits_for_clients: false }) {
+    for proxy in ordinary().filter(|row| row.container.role() == Role::Proxy { waits_for_clients: false }) {
         // A hook of unknown length may well be waiting for the app.
         if matches!(&proxy.container.hook, Hook::Script(script) if !script.fully_known) {
             continue;
@@ -40,10 +40,6 @@ fn check(case: &Case, findings: &mut Vec<Finding>) {
         let remedy = "make it a native sidecar: an init container with restartPolicy: Always".into();
         findings.push(case.on_container(&RULE, proxy.container, "", message, remedy).short_by(app.ends() - stops));
     }
-}
-
-fn role(row: &Row) -> Role {
-    row.container.runtime.as_ref().map_or(Role::App, |runtime| runtime.role)
 }
 
 /// Only its own settings keep a proxy up: a timeout that a policy allows for does not.

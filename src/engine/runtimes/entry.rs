@@ -96,6 +96,7 @@ impl Entry {
             role: self.role,
             is_outbound: self.is_outbound,
             programs: self.programs,
+            is_on_jvm: self.hosts.contains(&"java"),
             drains_on: self.signals.as_ref().map_or("TERM", |signals| signals.drains_on),
         };
         let mut runtime = (self.refine)(process, runtime)?;

@@ -45,6 +45,7 @@ pub struct Runtime {
     pub is_outbound: bool,
     /// The names of its processes.
     pub programs: &'static [&'static str],
+    pub is_on_jvm: bool,
     /// Without `SIG`.
     pub drains_on: &'static str,
 }

@@ -71,11 +71,11 @@ fn is_tool(name: &str) -> bool {
 /// A server that stays in the foreground, so that it is the app even when another program follows it.
 pub fn is_server(argv: &[Argument]) -> bool {
     let Some((program, arguments)) = argv.split_first() else { return false };
-    let returns =
-        ["-D", "-d", "--daemon", "--detach", "--check-config", "--print-config", "-t", "-T", "-c", "--config"];
+    let returns = ["-D", "-d", "--daemon", "--detach", "--check-config", "--print-config", "-t", "-T"];
     let asks = ["-h", "--help", "-v", "-V", "--version"];
     let serves = match program.name() {
-        "gunicorn" | "uvicorn" | "hypercorn" | "daphne" => true,
+        // Its config file may make it a daemon.
+        "gunicorn" | "uvicorn" | "hypercorn" | "daphne" => !mentions(arguments, &["-c", "--config"]),
         "celery" => mentions(arguments, &["worker"]),
         "nginx" => arguments.iter().any(|argument| argument.text.contains("daemon off")),
         _ => false,

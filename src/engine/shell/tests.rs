@@ -107,6 +107,7 @@ fn a_script_with_no_child_to_drain_needs_only_a_prompt_trap() {
     for (script, lost) in [
         ("trap 'exit 0' TERM; while true; do date; sleep 1; done", false),
         ("trap 'exit 0' TERM; while true; do backup; sleep 3600 & wait; done", false),
+        ("trap 'kill $! 2>/dev/null; wait; exit 0' TERM; while true; do backup; sleep 3600 & wait; done", false),
         ("trap true INT TERM; sleep infinity & wait", false),
         ("trap 'exit 0' TERM; while true; do date; sleep 300; done", true),
         ("trap 'exit 0' TERM; while true; do backup; sleep 300; done", true),
@@ -165,6 +166,8 @@ fn exec_is_withheld_unless_it_provably_keeps_the_meaning_and_helps() {
         "run() { app; }; run; run",
         "app; if [ $? != 0 ]; then notify; fi",
         "gunicorn wsgi; report",
+        "nginx -c /etc/n.conf -g 'daemon off;'; cleanup",
+        "celery worker -c 4; cleanup",
         "if [ -e x ]; then app; else app | tee log; fi",
         "sh -c 'app; true'",
         "sh -c app",

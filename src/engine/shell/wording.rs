@@ -31,7 +31,9 @@ pub fn shell_hazard(loss: Loss, scene: &Scene) -> Hazard {
         }
         Loss::Abandoned => (
             format!("leaves {app} in the background, where it cannot finish on SIG{signal}"),
-            format!("end the script with exec {app}, or trap the signal with a handler that passes it on and waits"),
+            format!(
+                "run {app} last, with exec before it, or trap the signal with a handler that passes it on and waits"
+            ),
         ),
         Loss::SecondServer => (
             format!("leaves {app} in the background, where it cannot finish on SIG{signal}"),
@@ -79,7 +81,9 @@ pub fn shell_hazard(loss: Loss, scene: &Scene) -> Hazard {
 }
 
 fn prompt_trap(signal: &str) -> String {
-    format!("start the script with trap 'exit 0' {signal}, and write each long sleep as sleep N & wait")
+    format!(
+        "start the script with trap 'kill $! 2>/dev/null; wait; exit 0' {signal}, and write each long sleep as sleep N & wait"
+    )
 }
 
 fn can_exec(scene: &Scene) -> bool {
@@ -96,7 +100,7 @@ fn way_out(scene: &Scene) -> String {
             "if {app} is a server, exec it and let Kubernetes restart it; if it is soon done, {}",
             prompt_trap(&scene.delivery.signal)
         ),
-        Place { followed: true, .. } => format!("end the script with exec {app}, or {FORWARD}"),
+        Place { followed: true, .. } => format!("run {app} last, with exec before it, or {FORWARD}"),
         Place { in_subshell: true, .. } => format!("drop the parentheses and put exec before {app}"),
         _ if scene.has_traps => format!("drop the traps and put exec before {app}, or {FORWARD}"),
         _ if scene.app.is_some_and(commands::is_script_file) => {
