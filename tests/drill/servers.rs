@@ -169,3 +169,10 @@ fn the_text_report_has_a_timeline_a_verdict_and_a_suggestion() {
         assert!(run.stdout.contains(part), "no {part:?} in:\n{}", run.stdout);
     }
 }
+
+#[test]
+fn a_cut_is_seen_in_a_reply_that_states_no_length() {
+    let judge = |mode| judge("", &["python3", "tests/drill/programs/unframed.py", mode]);
+    judge("cut").reports(1, json!({"requests": {"cut": 4}}));
+    judge("drain").reports(0, json!({"verdict": "drains"}));
+}

@@ -49,3 +49,16 @@ fn a_child_that_was_waited_for_is_not_left_behind() {
         run.reports(0, json!({"verdict": "exits-in-time", "leftBehind": []}));
     }
 }
+
+#[test]
+fn pythons_own_helpers_are_not_left_behind_but_its_workers_are() {
+    for (seconds, code, left) in [(0, 0, 0), (600, 1, 1)] {
+        let worker = format!(
+            "import multiprocessing, os, signal, time; signal.signal(15, lambda *_: os._exit(0)); \
+             job = multiprocessing.get_context('forkserver').Process(target=time.sleep, args=[{seconds}]); \
+             job.start(); job.join(); signal.pause()"
+        );
+        let report = run(&mut drill("--format json --run-for 6", &["python3", "-c", &worker])).reports(code, json!({}));
+        assert_eq!(report["leftBehind"].as_array().unwrap().len(), left, "{report}");
+    }
+}

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
+use hyper::body::Body;
 use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::TRANSFER_ENCODING;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
@@ -32,6 +34,8 @@ pub struct Exchange {
     /// It went over a connection that had carried a request before.
     pub reused: bool,
     pub status: Option<u16>,
+    /// The bytes of a body that only the close of its connection ended, so that a cut does not show.
+    pub unframed_bytes: Option<usize>,
     pub fate: Fate,
 }
 
@@ -69,6 +73,7 @@ impl Client {
             ended: now,
             reused: false,
             status: None,
+            unframed_bytes: None,
             fate: Fate::TimedOut,
         };
         if let Ok(fate) = timeout(limit, self.attempt(&mut exchange)).await {
@@ -131,10 +136,13 @@ impl Client {
         };
         let status = response.status().as_u16();
         exchange.status = Some(status);
-        let mut body = response.into_body();
+        let is_chunked = response.headers().contains_key(TRANSFER_ENCODING);
+        let (mut body, mut bytes) = (response.into_body(), 0);
+        let is_framed = is_chunked || body.size_hint().exact().is_some();
         while let Some(frame) = body.frame().await {
-            frame.map_err(|_| Failure::Lost(Fate::Cut))?;
+            bytes += frame.map_err(|_| Failure::Lost(Fate::Cut))?.data_ref().map_or(0, Bytes::len);
         }
+        exchange.unframed_bytes = (!is_framed).then_some(bytes);
         Ok(if status < 400 { Fate::Answered } else { Fate::ErrorReply })
     }
 }

@@ -199,7 +199,7 @@ fn explain(verdict: Verdict, seen: &Observation) -> (String, Option<String>) {
                 ),
                 None => (
                     format!("The signal never arrived: the process ignored {signal}, and {end}."),
-                    format!("Give the app a handler for {signal}. Without one, PID 1 ignores the signal."),
+                    format!("Give the app a handler for {signal}. Without one, PID 1 ignores the signal. A handler that runs only once, as with process.once, looks the same afterwards: if yours ran, raise --grace."),
                 ),
             }
         }

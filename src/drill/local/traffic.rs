@@ -36,12 +36,15 @@ pub struct Traffic {
     clients: Vec<Client>,
     /// How long a request takes, if one has been seen to end.
     request_time: Option<Duration>,
+    /// The smallest whole reply, if replies state no length.
+    unframed_bytes: Option<usize>,
 }
 
 pub struct Wave {
     target: Arc<Target>,
     requests: JoinSet<(Client, Exchange)>,
     request_time: Option<Duration>,
+    unframed_bytes: Option<usize>,
 }
 
 /// A request of the last wave.
@@ -96,20 +99,23 @@ impl Traffic {
             keep_alive.map(|client| first_answer(client, &target.url, deadline)).collect();
 
         let mut request_time: Option<Duration> = None;
+        let mut unframed_bytes: Option<usize> = None;
         let mut patience = Instant::now() + if ready { LONGEST_WARM_UP } else { NO_LIMIT };
         while let Ok(Some(answer)) = timeout_at(patience, answers.next()).await {
-            let took = answer.map(|exchange| exchange.ended - exchange.started)?;
+            let exchange = answer?;
+            let took = exchange.ended - exchange.started;
+            unframed_bytes = unframed_bytes.into_iter().chain(exchange.unframed_bytes).min();
             // A server that serves one connection at a time would never answer the others.
             patience = patience.min(Instant::now() + took + Duration::from_secs(1));
             request_time = Some(request_time.map_or(took, |shortest| shortest.min(took)));
         }
         drop(answers);
-        Ok(Self { target: target.clone(), clients, request_time })
+        Ok(Self { target: target.clone(), clients, request_time, unframed_bytes })
     }
 
     /// Returns with requests in flight, unless they are too quick to be caught.
     pub async fn launch(self) -> Result<Wave> {
-        let Self { target, mut clients, mut request_time } = self;
+        let Self { target, mut clients, mut request_time, unframed_bytes } = self;
         let mut attempts = 0;
         loop {
             let mut requests = JoinSet::new();
@@ -134,7 +140,7 @@ impl Traffic {
             }
             attempts += 1;
             if !requests.is_empty() || attempts == WAVES {
-                return Ok(Wave { target, requests, request_time });
+                return Ok(Wave { target, requests, request_time, unframed_bytes });
             }
             // The warm-up was slower than these, as a cold server is.
             request_time = times.into_iter().min();
@@ -145,7 +151,7 @@ impl Traffic {
 impl Wave {
     /// Follows the requests and the listener from the signal until `exit`, and a little beyond.
     pub async fn land<T>(self, signalled: Instant, exit: impl Future<Output = Result<T>>) -> Result<(T, Requests)> {
-        let Self { target, requests, request_time } = self;
+        let Self { target, requests, request_time, unframed_bytes } = self;
         let have_body = target.has_body();
         let (launched, mut landings, mut knocks) = (requests.len(), Vec::new(), Knocks::default());
         let mut collecting = Box::pin(maybe_done(collect(requests, &mut landings)));
@@ -161,11 +167,16 @@ impl Wave {
         let (in_flight, late): (Vec<_>, Vec<_>) =
             landings.iter().partition(|landing| landing.exchange.sent.is_some_and(|sent| sent <= signalled));
         let late_answers = late.iter().filter(|late| late.exchange.fate == Fate::Answered).count();
+        // A reply may be shorter than the others by chance, but hardly both shorter and much quicker.
+        let is_stub = |exchange: &Exchange| {
+            exchange.unframed_bytes.zip(unframed_bytes).is_some_and(|(bytes, whole)| bytes * 2 < whole)
+                && request_time.is_some_and(|whole| exchange.ended - exchange.started < whole * 3 / 4)
+        };
         let request = |Landing { exchange, kept_open }: &Landing| Request {
             connection: exchange.connection,
             started: seconds(exchange.started),
             ended: seconds(exchange.ended),
-            fate: exchange.fate,
+            fate: if exchange.fate == Fate::Answered && is_stub(exchange) { Fate::Cut } else { exchange.fate },
             status: exchange.status,
             kept_open: *kept_open,
         };

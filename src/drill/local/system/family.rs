@@ -31,6 +31,8 @@ struct Process {
     parent: Pid,
     name: String,
     zombie: bool,
+    /// It is made to end only after its parent.
+    is_attendant: bool,
     /// Minor page faults: its own, and those of the children that it has waited for.
     faults: u64,
     reaped_faults: u64,
@@ -89,7 +91,8 @@ impl Family {
             } else {
                 descendants(Pid::this(), &self.strangers)
             };
-            let names = left.into_iter().filter(|process| !process.zombie).map(|process| process.name).collect();
+            let names =
+                left.into_iter().filter(|it| !it.zombie && !it.is_attendant).map(|process| process.name).collect();
             return Ok(Some((waitpid(main, None)?, names)));
         }
         Ok(None)
@@ -157,7 +160,17 @@ fn descendants(ancestor: Pid, strangers: &HashSet<Pid>) -> Vec<Process> {
 }
 
 fn read(pid: Pid) -> Option<Process> {
-    parse_stat(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    let process = parse_stat(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))?;
+    Some(Process { is_attendant: process.name.starts_with("python") && serves_multiprocessing(&process), ..process })
+}
+
+/// Python never waits for these. The workers that a fork server makes have its command line too.
+fn serves_multiprocessing(process: &Process) -> bool {
+    let runs = |pid: Pid, module: &str| {
+        let command = fs::read_to_string(format!("/proc/{pid}/cmdline"));
+        command.is_ok_and(|command| command.contains(&format!("from multiprocessing.{module} import main")))
+    };
+    runs(process.pid, "resource_tracker") || runs(process.pid, "forkserver") && !runs(process.parent, "forkserver")
 }
 
 fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
@@ -168,6 +181,7 @@ fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
         parent: Pid::from_raw(fields.get(1)?.parse().ok()?),
         name: name.to_owned(),
         zombie: *fields.first()? == "Z",
+        is_attendant: false,
         faults: fields.get(7)?.parse().ok()?,
         reaped_faults: fields.get(8)?.parse().ok()?,
     })
