@@ -116,10 +116,14 @@ impl Source {
         Some(Self { input: self.input.clone(), name: self.name.clone(), text, line_starts: OnceLock::new(), ..*self })
     }
 
+    /// The byte order mark that stands before the text in the file, if any.
+    pub fn bom(&self) -> &'static str {
+        if self.has_bom { "\u{feff}" } else { "" }
+    }
+
     /// The text in the encoding that it came in.
     pub fn bytes(&self) -> Vec<u8> {
-        let text = self.text();
-        let bom = if self.has_bom { "\u{feff}" } else { "" };
+        let (bom, text) = (self.bom(), self.text());
         let units = bom.encode_utf16().chain(text.encode_utf16());
         if self.encoding == UTF_16LE {
             units.flat_map(u16::to_le_bytes).collect()

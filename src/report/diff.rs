@@ -11,7 +11,8 @@ use super::terminal::{ACCENT, BAD, BOLD, GOOD, PLAIN, paint, safe};
 const CONTEXT: u32 = 3;
 
 pub fn unified(name: &str, old: &str, new: &str) -> String {
-    let name = safe(name);
+    // `patch` reads a name up to its first space, unless a tab ends it.
+    let name = format!("{}{}", safe(name), if name.contains(' ') { "\t" } else { "" });
     let mut out = format!("{}\n{}\n", paint(BOLD, format!("--- {name}")), paint(BOLD, format!("+++ {name}")));
     let input = InternedInput::new(old, new);
     let mut diff = Diff::compute(Algorithm::Myers, &input);

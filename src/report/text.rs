@@ -67,6 +67,11 @@ impl Page {
         let shown = |text: &str| safe(&text.replace('\t', " ")).into_owned();
         let room = self.width.unwrap_or(SNIPPET_COLUMNS).min(SNIPPET_COLUMNS) - gutter - 3;
         let cut = text[..marked.start].char_indices().rev().nth(LEAD_CHARACTERS.min(room / 2)).map(|(cut, _)| cut);
+        // On one line of JSON, what stands around the mark may be the values of variables.
+        let cut = if text[..marked.start].contains('}') { Some(marked.start) } else { cut };
+        let variables = ["\"env\":", " env: ["].iter().filter_map(|key| text[marked.start..].find(key)).min();
+        let text = &text[..variables.map_or(text.len(), |at| marked.start + at)];
+        let marked = marked.start..marked.end.min(text.len());
         let (ellipsis, start) = cut.map_or(("", 0), |cut| ("…", cut));
         let lead = ellipsis.width() + shown(&text[start..marked.start]).width();
         let carets = "^".repeat(shown(&text[marked.clone()]).width().min(room.saturating_sub(lead)).max(1));

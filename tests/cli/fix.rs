@@ -43,6 +43,16 @@ fn a_diff_writes_nothing_and_applies_cleanly() {
 }
 
 #[test]
+fn a_diff_keeps_a_byte_order_mark_and_ends_a_name_that_has_a_space() {
+    let text = format!("\u{feff}{}\n", crate::documents(WEB)[0]);
+    let folder = Folder::with(&[("my web.json", &text)]);
+    let diff = folder.run("fix . --diff").exits(1).stdout;
+    assert!(diff.lines().next().unwrap().ends_with("my web.json\t"), "{diff}");
+    Run::of(&mut folder.command("git", "apply -p0"), &diff).exits(0);
+    assert_eq!(folder.read("my web.json"), pipe(&text, "fix -").stdout);
+}
+
+#[test]
 fn edits_that_change_the_app_are_opt_in() {
     let script = "          command: [sh, -c]\n          args:\n            - |\n              migrate\n              serve --port 8080\n";
     let web = WEB.replace("          readinessProbe: {tcpSocket: {port: 8080}}\n", script);

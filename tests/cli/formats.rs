@@ -21,6 +21,16 @@ fn text_reads_like_a_compiler() {
 }
 
 #[test]
+fn a_snippet_of_one_line_of_json_shows_no_variable() {
+    let env = json!([{"name": "P", "value": "hunter2"}]);
+    let container = |name| json!({"name": name, "env": env, "ports": [{"containerPort": 80}]});
+    let first = json!({"name": "a", "ports": [{"containerPort": 80}], "env": env});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [first, container("b")]}});
+    let run = pipe(&pod.to_string(), "check -").exits(1).says(r#""name":"b""#);
+    assert!(!run.stdout.contains("hunter2"), "{}", run.stdout);
+}
+
+#[test]
 fn machine_formats_place_the_finding() {
     let folder = Folder::with(&[("my web,1.yaml", WEB)]);
     let report = folder.run("check . --format json").json();

@@ -73,7 +73,10 @@ impl Fixer<'_> {
             None
         });
         result.output = match &edited {
-            Some(edited) if self.args.diff => Output::Diff(diff::unified(&source.name, source.text(), edited.text())),
+            Some(edited) if self.args.diff => {
+                let [old, new] = [source, edited].map(|it| [it.bom(), it.text()].concat());
+                Output::Diff(diff::unified(&source.name, &old, &new))
+            }
             _ if source.input == Input::Stdin && !self.args.diff => {
                 Output::Stream(edited.as_ref().unwrap_or(source).bytes())
             }
