@@ -15,7 +15,7 @@ fn read(command: &[String]) -> Launch {
     let container = json!({"command": command, "env": env, "lifecycle": {"preStop": {"exec": {"command": command}}}});
     let container: Container = serde_json::from_value(container).unwrap();
     let environment = Environment::new(&container, &|_| None, None);
-    hook::read(container.pre_stop(), &environment, None);
+    hook::read(container.pre_stop(), &environment, hook::App::default());
     launch(&container, &environment, None, true)
 }
 
