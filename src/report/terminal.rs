@@ -24,7 +24,9 @@ pub const FRAME: Style = AnsiColor::Blue.on_default().bold();
 /// Makes untrusted text one line that a terminal or a CI log shows and does not obey: control
 /// characters and those that reorder text are spelled out.
 pub fn safe(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) && !text.contains("##[") {
+    // With no early exit, this is done many bytes at a time.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~') & (byte != b'#'));
+    if is_plain || !text.contains(is_active) && !text.contains("##[") {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::Style;
+use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
 use super::model::repair;
@@ -109,11 +110,11 @@ impl Page {
 }
 
 pub fn findings(report: &Report) -> String {
-    let mut page = Page::new();
-    for (verdict, placed) in report.findings() {
-        page.finding(verdict, placed);
-    }
-    page.out
+    let pages = report.workloads.par_iter().fold(Page::new, |mut page, verdict| {
+        verdict.findings.iter().for_each(|placed| page.finding(verdict, placed));
+        page
+    });
+    pages.map(|page| page.out).collect()
 }
 
 pub fn problems(problems: &[Problem]) -> String {

@@ -59,7 +59,10 @@ impl<'s> Surroundings<'s> {
         if !this.index.has_policies() {
             this.index.insert_policy(Policy::default());
         }
-        this.rivals = usable.into_iter().filter(|(name, _)| contested.contains(name)).map(|(_, rival)| rival).collect();
+        let rivals = usable.extract_if(.., |(name, _)| contested.contains(name));
+        this.rivals = rivals.map(|(_, rival)| rival).collect();
+        // The other threads would wait while these are freed, and the process is soon to end.
+        std::mem::forget(usable);
         this.rivals.sort_by_key(|rival| std::cmp::Reverse(path_of(rival.source).components().count()));
         for (number, rival) in this.rivals.iter().enumerate() {
             path_of(rival.source).ancestors().for_each(|scope| this.within.entry(scope).or_default().push(number));
