@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::harness::operator::review;
 use crate::process::{self, Running};
 use crate::scripted::{Operator, Script};
-use crate::table::{Target, interleaved, median, percentile, row};
+use crate::table::{Target, in_turns, interleaved, median, percentile, row};
 use crate::{corpus, population};
 
 const CLIENTS: usize = 8;
@@ -41,14 +41,13 @@ pub fn measure() {
         ("The same for the floor, at that load", port, ours, Target::None),
         ("The same for the floor, at half of its own", port, floor, Target::None),
     ];
-    // The rounds are pooled, since a median of rounds would hide the slow ones.
-    let mut latencies = [const { Vec::new() }; 3];
-    for _ in 0..ROUNDS {
-        for ((_, port, full_load, _), latencies) in tails.iter().zip(&mut latencies) {
-            latencies.extend(send(*port, operator.certificates.path(), &requests, Some(full_load / 2.0)));
-        }
-    }
-    for ((what, _, _, target), latencies) in tails.into_iter().zip(latencies) {
+    let rounds: [_; 3] = in_turns(ROUNDS, |which| {
+        let (_, port, full_load, _) = tails[which];
+        send(port, operator.certificates.path(), &requests, Some(full_load / 2.0))
+    });
+    for ((what, _, _, target), rounds) in tails.into_iter().zip(rounds) {
+        // Pooled, since a median of rounds would hide the slow ones.
+        let latencies = rounds.concat();
         let (p99, p50) = (percentile(&latencies, 0.99), median(&latencies));
         row(what, p99 / p50, "x", target, &format!("{p99:.0} and {p50:.0} µs"));
     }

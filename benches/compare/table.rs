@@ -43,8 +43,8 @@ pub fn median(samples: &[f64]) -> f64 {
     percentile(samples, 0.5)
 }
 
-/// Takes turns, so that a change in the machine's load falls on all alike. Gives each one's median.
-pub fn interleaved<const N: usize>(rounds: usize, mut sample: impl FnMut(usize) -> f64) -> [f64; N] {
+/// Takes turns, so that a change in the machine's load falls on all alike. Gives each one's samples.
+pub fn in_turns<T, const N: usize>(rounds: usize, mut sample: impl FnMut(usize) -> T) -> [Vec<T>; N] {
     let mut samples = [const { Vec::new() }; N];
     for round in 0..rounds {
         for turn in 0..N {
@@ -52,7 +52,12 @@ pub fn interleaved<const N: usize>(rounds: usize, mut sample: impl FnMut(usize) 
             samples[which].push(sample(which));
         }
     }
-    samples.map(|samples| median(&samples))
+    samples
+}
+
+/// Each one's median, from taking turns.
+pub fn interleaved<const N: usize>(rounds: usize, sample: impl FnMut(usize) -> f64) -> [f64; N] {
+    in_turns(rounds, sample).map(|samples| median(&samples))
 }
 
 pub fn milliseconds(work: impl FnOnce()) -> f64 {
