@@ -46,6 +46,8 @@ pub struct Pods {
     references: Interner<ObjectRef>,
     label_keys: Interner<String>,
     hasher: RandomState,
+    /// Part of every fingerprint.
+    generation: u32,
     listing: u32,
 }
 
@@ -75,7 +77,8 @@ impl Pods {
         let metadata = &pod.metadata;
         let images = read_images(pod, lookup);
         let known: Vec<_> = images.iter().map(|(image, config)| (image, config.is_some())).collect();
-        let fingerprint = self.hasher.hash_one((&metadata.labels, &metadata.annotations, metadata.owner(), known));
+        let changeable = (&metadata.labels, &metadata.annotations, metadata.owner(), known);
+        let fingerprint = self.hasher.hash_one((self.generation, changeable));
         let (uid, old) = match self.entries.remove_entry(&*metadata.uid) {
             Some((uid, entry)) => (uid, Some(entry)),
             None => (Uid::from(&*metadata.uid), None),
@@ -154,7 +157,7 @@ impl Pods {
 
     /// Has each pod's spec read again when it is next delivered.
     pub fn outdate_all(&mut self) {
-        self.entries.values_mut().for_each(|entry| entry.fingerprint = !entry.fingerprint);
+        self.generation += 1;
     }
 
     /// The pods that went while nobody was watching.

@@ -18,6 +18,7 @@ pub mod kind;
 pub mod load_balancer;
 pub mod object;
 pub mod overrides;
+mod path;
 pub mod plan;
 pub mod pod;
 pub mod policy;

@@ -37,7 +37,7 @@ impl ProbeTemplate {
             json["periodSeconds"] = period.into();
             json["failureThreshold"] = threshold.into();
         }
-        Self { probe: Box::deserialize(&json).unwrap_or_default(), json }
+        Self::of_valid(json)
     }
 
     /// With these fields raised to so many seconds.
@@ -46,6 +46,10 @@ impl ProbeTemplate {
         for &(field, seconds) in fields {
             json[field] = seconds.min(i32::MAX.unsigned_abs().into()).into();
         }
+        Self::of_valid(json)
+    }
+
+    fn of_valid(json: Value) -> Self {
         Self { probe: Box::deserialize(&json).unwrap_or_default(), json }
     }
 

@@ -186,6 +186,13 @@ impl<'a> Tree<'a> {
         }
     }
 
+    /// The scalars that end past `start`, from the last one in `node` backwards.
+    pub fn scalars_back_to(&self, start: usize, node: NodeId) -> impl Iterator<Item = &Node<'a>> {
+        // Nodes are stored in the order in which they end.
+        let inside = self.nodes[..=node].iter().rev().take_while(move |inner| inner.span.end > start);
+        inside.filter(|inner| matches!(inner.content, Content::Scalar { .. }))
+    }
+
     /// Just past the colon that follows a key.
     pub fn after_colon(&self, key: NodeId) -> Option<usize> {
         let rest = self.text[self[key].span.end..].trim_start().strip_prefix(':')?;

@@ -2,6 +2,7 @@
 
 use super::{App, Misfire};
 use crate::engine::environment::{Environment, Value};
+use crate::engine::path::last_segment;
 use crate::engine::shell::argument::{Argument, mentions};
 use crate::engine::shell::commands::{self, Sleep};
 use crate::engine::shell::invocation::Options;
@@ -156,7 +157,7 @@ pub fn is_spring_shutdown(url: &str, environment: &Environment) -> bool {
         Value::Known(stated) => Some(stated.trim_matches('/')).is_some_and(|it| !it.is_empty() && base.ends_with(it)),
         Value::Unset | Value::Unknown => false,
     };
-    base.rsplit('/').next() == Some("actuator")
+    last_segment(base) == "actuator"
         || ["MANAGEMENT_ENDPOINTS_WEB_BASE_PATH", "MANAGEMENT_ENDPOINTS_WEB_BASEPATH"].into_iter().any(is_stated_base)
 }
 

@@ -8,6 +8,7 @@ mod timeline;
 use self::actions::Addressee;
 use self::timeline::Timeline;
 use super::environment::Environment;
+use super::path::last_segment;
 use super::runtimes::Runtime;
 use super::shell::Program;
 use super::shell::argument::Argument;
@@ -91,8 +92,7 @@ pub struct App<'a> {
 
 impl<'a> App<'a> {
     pub fn new(runtime: Option<&'a Runtime>, programs: &[Program]) -> Self {
-        let runs_java =
-            |program: &Program| program.argv.first().is_some_and(|path| path.rsplit('/').next() == Some("java"));
+        let runs_java = |program: &Program| program.argv.first().is_some_and(|path| last_segment(path) == "java");
         Self { runtime, is_jvm: runtime.is_some_and(|it| it.is_on_jvm) || programs.first().is_some_and(runs_java) }
     }
 }

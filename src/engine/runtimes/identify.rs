@@ -9,6 +9,7 @@ use super::properties::OPTION_VARIABLES;
 use super::table::SIGNS;
 use super::{Evidence, Runtime, Timeout};
 use crate::engine::environment::{UNKNOWN_TEXT, Value};
+use crate::engine::path::last_segment;
 use crate::engine::shell::Program;
 use crate::engine::spec::Container;
 
@@ -75,17 +76,13 @@ pub fn recognise(evidence: &Evidence) -> Option<Runtime> {
 fn process_of<'a>(evidence: &'a Evidence, program: &'a Program) -> Process<'a> {
     let at = |index: usize| Process {
         evidence,
-        program: program.argv.get(index).map_or("", |word| file_name(word)),
+        program: program.argv.get(index).map_or("", |word| last_segment(word)),
         args: program.argv.get(index + 1..).unwrap_or_default(),
         assignments: &program.assignments,
     };
-    let is_launcher = |word: &String| word.starts_with('-') || LAUNCHERS.contains(&unversioned(file_name(word)));
+    let is_launcher = |word: &String| word.starts_with('-') || LAUNCHERS.contains(&unversioned(last_segment(word)));
     let launched = program.argv.iter().position(|word| !is_launcher(word)).filter(|&index| index > 0).map(at);
     launched.filter(|process| by_program(process).is_some()).unwrap_or_else(|| at(0))
-}
-
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Distributions add the version: `php-fpm8.2`, `python3`.
@@ -113,7 +110,7 @@ fn by_hints(process: &Process) -> Option<Runtime> {
 
     // Every entry looks at the same words and paths.
     let words: Vec<_> =
-        process.words().map(|word| if word.starts_with('-') { word } else { file_name(word) }).collect();
+        process.words().map(|word| if word.starts_with('-') { word } else { last_segment(word) }).collect();
     let paths: Vec<_> = container.probes().filter_map(|probe| Some(&*probe.http_get.as_ref()?.path)).collect();
     let hinted = SIGNS.hinted.iter().filter_map(|entry| {
         let is_sign = |word: &str| entry.arguments.iter().any(|prefix| word.starts_with(prefix));
@@ -158,7 +155,8 @@ fn is_opaque(process: &Process) -> bool {
 
 fn is_companion(container: &Container) -> bool {
     let (repository, _) = repository_and_tag(&container.image);
-    container.restart_policy == "Always" || file_name(repository).split(['-', '_']).any(|it| COMPANIONS.contains(&it))
+    container.restart_policy == "Always"
+        || last_segment(repository).split(['-', '_']).any(|it| COMPANIONS.contains(&it))
 }
 
 fn has_variables(process: &Process, entry: &Entry) -> bool {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::{ExecInsertion, Word};
 use crate::engine::environment::{Environment, UNKNOWN_TEXT};
 use crate::engine::image::ImageConfig;
+use crate::engine::path::last_segment;
 use crate::engine::spec::Container;
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ impl Argument {
 
     /// As the name of a program, without its directory.
     pub fn name(&self) -> &str {
-        self.text.rsplit('/').next().unwrap_or_default()
+        last_segment(&self.text)
     }
 }
 

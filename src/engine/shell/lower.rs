@@ -11,6 +11,7 @@ use tree_sitter::Node;
 use super::commands::is_instant;
 use super::syntax::{Command, Connector, Form, List, Part, Pipeline, Script, Simple, Statement, Token};
 use super::token::{self, children};
+use crate::engine::path::last_segment;
 
 /// A script with commands nested more deeply is unknown.
 pub const MAX_NESTING: usize = 32;
@@ -19,7 +20,7 @@ pub fn lower(text: &str, root: Node) -> Option<Script> {
     let mut lowering = Lowering { text, depth: 0, beyond_dash: false, opens_files: false };
     let body = lowering.list(&children(root))?;
     let substituted = substituted_commands(text, root);
-    let substitutes_programs = !substituted.iter().all(|name| is_instant(name.rsplit('/').next().unwrap_or(name)));
+    let substitutes_programs = !substituted.iter().all(|name| is_instant(last_segment(name)));
     let Lowering { beyond_dash, opens_files, .. } = lowering;
     Some(Script { body, beyond_dash, substitutes: !substituted.is_empty(), substitutes_programs, opens_files })
 }

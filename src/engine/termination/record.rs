@@ -6,6 +6,7 @@ use super::EVENT_LIFETIME;
 use super::cause::{Evidence, Kill, ROUNDING, SIGNAL_TO_KILL, Standing, Trigger, hook_length, seconds};
 use super::status::{ContainerStatus, Deletion, Exit, Notice, NoticeKind, Sighting};
 use crate::engine::pod::{PodFacts, PodOrigin};
+use crate::engine::wire::Text;
 
 /// Seconds by which a node's clock may be behind the API server's.
 const CLOCK_SKEW: i64 = 15;
@@ -19,8 +20,8 @@ const REASON_DELAY: SignedDuration = SignedDuration::from_secs(3);
 pub struct Record {
     deletion: Option<Deletion>,
     hurried: Option<Deletion>,
-    /// The kills handed out, for as long as they are young enough to be handed out again.
-    kills: Vec<(String, String, Timestamp)>,
+    /// The container, its ID and the time of each kill handed out, while it is young enough to be handed out again.
+    kills: Vec<(String, Text, Timestamp)>,
     held: Vec<Held>,
     stopped: bool,
 }
@@ -75,9 +76,11 @@ impl Record {
         let pushed_out = held.iter().map(|held| (&*held.container, &held.exit, false));
         for (container, exit, is_last) in sigkills(pod).chain(pushed_out) {
             let Some(finished) = exit.finished().filter(|finished| is_recent(*finished)) else { continue };
-            let run = exit.run(finished);
             let is_this = |held: &Held| held.container == container && held.exit == *exit;
-            let is_told = self.kills.iter().any(|(name, told, _)| name == container && *told == run);
+            let is_told = self
+                .kills
+                .iter()
+                .any(|(name, id, at)| name == container && *id == exit.container_id && *at == finished);
             if is_told || self.held.iter().any(is_this) {
                 continue;
             }
@@ -94,7 +97,7 @@ impl Record {
                 news.in_doubt_until = Some(news.in_doubt_until.map_or(until, |other| other.min(until)));
                 self.held.push(Held { container: kill.container, exit: exit.clone(), since });
             } else {
-                self.kills.push((kill.container.clone(), run, finished));
+                self.kills.push((kill.container.clone(), exit.container_id.clone(), finished));
                 news.kills.push(kill);
             }
         }

@@ -43,16 +43,15 @@ impl Editor<'_> {
     }
 
     fn ends_in_block_scalar(&self, node: NodeId) -> bool {
-        // Nodes are stored in the order in which they end.
-        let last = self.tree.nodes[..=node].iter().rfind(|node| matches!(node.content, Content::Scalar { .. }));
+        let last = self.tree.scalars_back_to(0, node).next();
         last.is_some_and(|last| is_block_scalar(&last.content) && last.span.end == self.tree.text.len())
     }
 
     /// The comments of the scripts that stand as block scalars in `node`.
     fn script_comments(&self, node: NodeId) -> impl Iterator<Item = &str> {
-        let (tree, start) = (self.tree, self.tree[node].span.start);
-        let first = tree.nodes[..node].iter().rposition(|other| other.span.end <= start).map_or(0, |at| at + 1);
-        let scripts = tree.nodes[first..=node].iter().filter(|inner| is_block_scalar(&inner.content));
+        let tree = self.tree;
+        let scalars: Vec<_> = tree.scalars_back_to(tree[node].span.start, node).collect();
+        let scripts = scalars.into_iter().rev().filter(|scalar| is_block_scalar(&scalar.content));
         scripts.flat_map(|script| tree.text[script.span.clone()].lines()).filter_map(|line| {
             let line = line.trim();
             let hash = if line.starts_with('#') { 0 } else { line.find(" # ")? + 1 };

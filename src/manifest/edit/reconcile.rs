@@ -167,12 +167,9 @@ impl<'e> Editor<'e> {
 
     /// The comments in `range`, in which no node but `last` and those inside it may stand.
     pub fn comments(&self, range: Range<usize>, last: NodeId) -> Vec<&'e str> {
-        // Nodes are stored in the order in which they end.
-        let inside = self.tree.nodes[..=last].iter().rev().take_while(|node| node.span.end > range.start);
-        let scalars = inside.filter(|node| matches!(node.content, Content::Scalar { .. }));
         let mut gaps = Vec::new();
         let mut end = range.end;
-        for scalar in scalars {
+        for scalar in self.tree.scalars_back_to(range.start, last) {
             gaps.push(scalar.span.end..end);
             end = scalar.span.start;
         }

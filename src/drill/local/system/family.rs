@@ -166,11 +166,11 @@ fn read(pid: Pid) -> Option<Process> {
 
 /// Python never waits for these. The workers that a fork server makes have its command line too.
 fn serves_multiprocessing(process: &Process) -> bool {
-    let runs = |pid: Pid, module: &str| {
-        let command = fs::read_to_string(format!("/proc/{pid}/cmdline"));
-        command.is_ok_and(|command| command.contains(&format!("from multiprocessing.{module} import main")))
-    };
-    runs(process.pid, "resource_tracker") || runs(process.pid, "forkserver") && !runs(process.parent, "forkserver")
+    const TRACKER: &str = "from multiprocessing.resource_tracker import main";
+    const FORK_SERVER: &str = "from multiprocessing.forkserver import main";
+    let command_of = |pid: Pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let command = command_of(process.pid);
+    command.contains(TRACKER) || command.contains(FORK_SERVER) && !command_of(process.parent).contains(FORK_SERVER)
 }
 
 fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {

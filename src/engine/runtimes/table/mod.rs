@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::entry::Entry;
-use super::identify::file_name;
+use crate::engine::path::last_segment;
 
 static TABLE: [&[Entry]; 7] =
     [jvm::ENTRIES, python::ENTRIES, ruby::ENTRIES, node::ENTRIES, dotnet::ENTRIES, servers::ENTRIES, proxies::ENTRIES];
@@ -30,7 +30,7 @@ pub static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
         entry.containers.iter().for_each(|name| _ = signs.containers.entry(name).or_insert(entry));
         for image in entry.images {
             let (repository, flavour) = image.split_once(':').unwrap_or((image, ""));
-            signs.images.entry(file_name(repository)).or_default().push((repository, flavour, entry));
+            signs.images.entry(last_segment(repository)).or_default().push((repository, flavour, entry));
         }
         if !entry.arguments.is_empty() || !entry.variables.is_empty() || entry.probe_path.is_some() {
             signs.hinted.push(entry);
@@ -52,7 +52,7 @@ pub struct Signs {
 impl Signs {
     pub fn image(&self, repository: &str, tag: &str) -> Option<&'static Entry> {
         let ends_with = |end| repository.strip_suffix(end).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
-        let namesakes = self.images.get(file_name(repository))?;
+        let namesakes = self.images.get(last_segment(repository))?;
         namesakes.iter().find(|(end, flavour, _)| ends_with(*end) && tag.contains(flavour)).map(|(.., entry)| *entry)
     }
 }
