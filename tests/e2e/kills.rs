@@ -101,7 +101,8 @@ fn an_eviction_by_the_node_is_the_cause_only_for_what_still_ran() {
     });
     // The kubelet clears an evicted pod's containers away, at times before it has read how they ended.
     let app = api::items(&pod["status"]["containerStatuses"]).iter().find(|it| it["name"] == "app").unwrap();
-    let expected = match app["state"]["terminated"]["reason"].as_str() {
+    let exit = ["state", "lastState"].iter().find_map(|state| app[state].get("terminated"));
+    let expected = match exit.and_then(|exit| exit["reason"].as_str()) {
         Some("Error") => &["hoarder SIGKILLed node-eviction", "hoarder SIGKILLed unknown"][..],
         Some("ContainerStatusUnknown") => &["hoarder SIGKILLed unknown"],
         _ => panic!("{app}"),
