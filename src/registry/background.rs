@@ -8,9 +8,10 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::clients::Clients;
 use super::pull::pull;
 use super::reference::{Reference, is_path, registry_name};
-use super::session::{Clients, Session};
+use super::session::Session;
 use crate::engine::image::ImageConfig;
 
 const MAX_IMAGES: usize = 4096;
@@ -117,7 +118,7 @@ impl Background {
         for batch in queue.chunks(BATCH) {
             let mut changed = false;
             for (image, reference) in batch {
-                let pulled = pull(reference, &session).await;
+                let pulled = session.health.unless_down(&reference.repository, pull(reference, &session)).await;
                 let mut entries = self.entries.lock();
                 let Some(entry) = entries.get_mut(image) else { continue };
                 entry.stale_at = Some(Instant::now() + if pulled.is_ok() { REFRESH_AFTER } else { RETRY_AFTER });

@@ -26,8 +26,8 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// The next image would fare no better.
-    pub fn is_of_registry(&self) -> bool {
+    /// It says nothing of the image, and asking again soon would fare no better.
+    pub fn is_outage(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::TimedOut | Self::RateLimited | Self::Status(502..=504))
     }
 }

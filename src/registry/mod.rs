@@ -4,8 +4,10 @@
 //! process to have a default TLS provider.
 
 mod background;
+mod clients;
 mod disk;
 mod failure;
+mod health;
 mod login;
 mod pull;
 mod reference;
@@ -17,10 +19,11 @@ use std::path::PathBuf;
 use futures::{StreamExt, stream};
 
 pub use self::background::{AllowList, Background};
+use self::clients::Clients;
 use self::disk::Disk;
 use self::failure::Failure;
 use self::reference::Reference;
-use self::session::{Clients, Session};
+use self::session::Session;
 use crate::engine::image::ImageConfig;
 
 const REGISTRIES_AT_ONCE: usize = 8;
@@ -106,12 +109,19 @@ fn and(others: usize) -> String {
 
 /// A tag may have moved, so the registry is asked for its digest. Docker Hub does not count that as a pull.
 async fn read(reference: &Reference, session: &Session<'_>, disk: &Disk) -> Result<ImageConfig, Failure> {
-    if let Some(cached) = disk.load(reference)
-        && (reference.is_pinned() || pull::current_digest(reference, session).await?.as_ref() == Some(&cached.digest))
-    {
-        return Ok(cached.config);
-    }
-    let pulled = pull::pull(reference, session).await?;
-    disk.store(reference, &pulled);
-    Ok(pulled.config)
+    let cached = match disk.load(reference) {
+        Some(cached) if reference.is_pinned() => return Ok(cached.config),
+        cached => cached,
+    };
+    let ask = async {
+        if let Some(cached) = cached
+            && pull::current_digest(reference, session).await?.as_ref() == Some(&cached.digest)
+        {
+            return Ok(cached.config);
+        }
+        let pulled = pull::pull(reference, session).await?;
+        disk.store(reference, &pulled);
+        Ok(pulled.config)
+    };
+    session.health.unless_down(&reference.repository, ask).await
 }

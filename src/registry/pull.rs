@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::failure::Failure;
 use super::reference::{Reference, digest_of, is_digest};
-use super::session::Session;
+use super::session::{Session, body};
 use crate::engine::environment::excerpt;
 use crate::engine::image::ImageConfig;
 use crate::engine::wire::nullable;
@@ -72,8 +72,9 @@ pub async fn current_digest(reference: &Reference, session: &Session<'_>) -> Res
         Ok(response) => {
             Ok(response.headers().get("docker-content-digest").and_then(|it| it.to_str().ok()).map(Into::into))
         }
-        Err(Failure::Status(405 | 501)) => Ok(None),
-        Err(failure) => Err(failure),
+        Err(failure) if failure.is_outage() => Err(failure),
+        // Some proxies refuse HEAD alone, in any of several ways.
+        Err(_) => Ok(None),
     }
 }
 
@@ -97,8 +98,7 @@ async fn get<T: DeserializeOwned>(
     version: &str,
 ) -> Result<(T, String), Failure> {
     let accept = if kind == "blobs" { "*/*" } else { MANIFEST_TYPES };
-    let body =
-        session.body(session.request(Method::GET, repository, &format!("{kind}/{version}"), accept).await?).await?;
+    let body = body(session.request(Method::GET, repository, &format!("{kind}/{version}"), accept).await?).await?;
     let digest = digest_of(&body, version);
     if is_digest(version) && digest != version {
         return Err(Failure::Malformed("content that does not match its digest"));

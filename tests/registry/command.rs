@@ -70,12 +70,14 @@ async fn an_images_settings_reach_check_explain_and_fix() {
 async fn a_credential_helper_supplies_the_password() {
     let registry = Registry::start(true).await;
     registry.push("app", "latest", json!({"Cmd": ["sh", "-c", "app"]})).await;
-    let user = User::new(json!({"credHelpers": {&registry.host: "test"}}));
-    let helper = user.0.path().join("docker-credential-test");
-    let answer = json!({"Username": "user", "Secret": PASSWORD});
-    std::fs::write(&helper, format!("#!/bin/sh\nread -r server\necho '{answer}'\n")).unwrap();
-    std::fs::set_permissions(&helper, PermissionsExt::from_mode(0o755)).unwrap();
-    assert_eq!(user.check(&format!("{}/app", registry.host)).0, Some(1));
+    let with_stale_login = json!({"credsStore": "test", "auths": {&registry.host: {"auth": "dXNlcjpvbGQ="}}});
+    for user in [json!({"credHelpers": {&registry.host: "test"}}), with_stale_login].map(User::new) {
+        let helper = user.0.path().join("docker-credential-test");
+        let answer = json!({"Username": "user", "Secret": PASSWORD});
+        std::fs::write(&helper, format!("#!/bin/sh\nread -r server\necho '{answer}'\n")).unwrap();
+        std::fs::set_permissions(&helper, PermissionsExt::from_mode(0o755)).unwrap();
+        assert_eq!(user.check(&format!("{}/app", registry.host)).0, Some(1));
+    }
 }
 
 #[tokio::test]

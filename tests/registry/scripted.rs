@@ -94,15 +94,47 @@ async fn a_cached_tag_costs_one_head_request() {
 }
 
 #[tokio::test]
-async fn the_login_does_not_follow_a_redirect() {
-    for (storage, read) in [(serve(|_| None).await, 1), (serve(with_tokens).await, 0)] {
+async fn a_redirect_is_followed_without_the_login() {
+    for storage in [serve(|_| None).await, serve(with_tokens).await] {
         let location = format!("http://{}/blobs/x", storage.host);
         let to_storage = move |call: &Call| call.line.contains("/blobs/").then(|| Redirect::temporary(&location));
         let registry = serve(move |call| with_tokens(call).or(to_storage(call).map(IntoResponse::into_response))).await;
-        let user = User::with_password(&registry.host, "pw");
-        assert_eq!(registry.fetch(&user).await.configs.len(), read);
+        assert_eq!(registry.fetch(&User::with_password(&registry.host, "pw")).await.configs.len(), 1);
+        // Only a token of its own may come after these.
         let calls = storage.calls.lock();
-        assert!(calls.len() == 1 && calls[0].authorization.is_empty(), "{calls:?}");
+        assert!(calls.iter().take(2).all(|call| call.authorization.is_empty()), "{calls:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_refresh_token_does_not_follow_a_redirect() {
+    let elsewhere = serve(with_tokens).await;
+    let location = format!("http://{}/token", elsewhere.host);
+    let away = move |call: &Call| (call.line == "POST /token").then(|| Redirect::temporary(&location).into_response());
+    let registry = serve(move |call| away(call).or_else(|| with_tokens(call))).await;
+    let user = User::new(json!({"auths": {&registry.host: {"identitytoken": "refresh"}}}));
+    assert_one_warning(&registry.fetch(&user).await, "status 307");
+    assert!(elsewhere.calls.lock().is_empty());
+}
+
+#[tokio::test]
+async fn a_cached_tag_is_read_again_where_head_is_refused() {
+    let registry = serve(|call| call.line.starts_with("HEAD").then(|| StatusCode::FORBIDDEN.into_response())).await;
+    let user = User::anonymous();
+    for _ in 0..2 {
+        assert_eq!(registry.fetch(&user).await.configs.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_repository_that_is_down_spares_the_others_and_a_registry_that_is_down_is_left_alone() {
+    for (down, read, most_calls) in [("/v2/app-0/", 99, 201), ("/v2/", 0, 14 * 3)] {
+        let outage = || (StatusCode::BAD_GATEWAY, [("retry-after", "0")]).into_response();
+        let registry = serve(move |call| call.line.contains(down).then(outage)).await;
+        let images: Vec<_> = (0..100).map(|number| format!("{}/app-{number}", registry.host)).collect();
+        let fetched = User::anonymous().fetch(&images.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        assert_eq!(fetched.configs.len(), read);
+        assert!(registry.calls.lock().len() <= most_calls);
     }
 }
 
