@@ -77,6 +77,10 @@ impl Collection {
         }
     }
 
+    pub fn of_mutators() -> Self {
+        Self::new("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations")
+    }
+
     pub fn of_indexed(kind: IndexedKind) -> Self {
         match kind {
             IndexedKind::Service => Self::new("v1", "services"),

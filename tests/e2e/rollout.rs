@@ -9,7 +9,9 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::harness::workload::{deployment, server, service, sleeps, with, with_container};
-use crate::harness::{BUSYBOX, ClusterObject, Namespace, api, kubeconfig, kubectl, wait_until, yaml};
+use crate::harness::{
+    BUSYBOX, ClusterObject, DRAINWELL, Namespace, api, kubeconfig, kubectl, unique_name, wait_until, yaml,
+};
 
 fn start(namespace: &Namespace, arguments: &str) -> Child {
     let mut drill = Command::new(env!("CARGO_BIN_EXE_drainwell"));
@@ -188,5 +190,63 @@ fn ctrl_c_and_a_timeout_leave_no_job() {
     assert_eq!(progress.collect::<Vec<_>>(), ["error: interrupted"]);
     assert_eq!(finish(&namespace, drill).0, Some(2));
 
-    cannot_run(&namespace, "deploy/web --yes --rate 10 --timeout 3", "--timeout ran out");
+    cannot_run(&namespace, "deploy/web --yes --rate 10 --timeout 1", "--timeout ran out");
+}
+
+#[test]
+fn a_drill_that_breaks_off_reports_what_was_lost_until_then() {
+    let namespace = Namespace::new("rollout-stuck");
+    serve(&namespace, with(deployment("web", 1, patient_server()), "spec: {strategy: {type: Recreate}}"), 1);
+    let mut drill = start(&namespace, "deploy/web --yes --rate 10 --format json");
+    wait_until("the load Job's pod", || namespace.list("pods").len() > 1);
+    namespace.kubectl(&["create", "quota", "none", "--hard=pods=0"]).ok();
+    let mut progress = BufReader::new(drill.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(progress.any(|line| line.contains("restarting")));
+
+    let job = format!("job/{}", api::name(&namespace.list("jobs")[0]));
+    wait_until("requests to fail for a while", || {
+        let log = namespace.kubectl(&["logs", &job]).ok();
+        log.lines().filter(|tick| tick.contains("refused") || tick.contains("unreachable")).count() > 5
+    });
+    namespace.kubectl(&["delete", &job]).ok();
+    let (code, stdout, _) = finish(&namespace, drill);
+    let report: Value = serde_json::from_str(&stdout).unwrap();
+    assert!(code == Some(1) && report["failed"].as_u64() > Some(0), "{report:#}");
+    assert!(report["brokenOff"].as_str().unwrap().contains("load Job"), "{report:#}");
+}
+
+#[test]
+fn a_workload_that_the_service_selects_but_does_not_route_to_is_not_drilled() {
+    let namespace = Namespace::new("rollout-unrouted");
+    let web = with_container(patient_server(), "ports: [{name: http, containerPort: 8080}]");
+    namespace.apply(with(service("web"), "spec: {ports: [{port: 80, targetPort: http}]}"));
+    namespace.apply(deployment("web", 1, web));
+    namespace.apply(with(deployment("web", 1, patient_server()), "metadata: {name: worker}"));
+    namespace.ready_pods("web", 2);
+    cannot_run(&namespace, "deploy/worker --yes --rate 10", "no pod of deployment/worker is an endpoint");
+    assert_eq!(namespace.get("deployments", "worker").unwrap()["metadata"]["generation"], json!(1));
+}
+
+#[test]
+fn the_load_runs_the_operators_image_and_not_a_lookalikes() {
+    let namespace = Namespace::new("rollout-image");
+    serve(&namespace, deployment("web", 1, patient_server()), 1);
+    // Listed before the operator's own namespace.
+    let name = unique_name("aaa-test");
+    let _early = ClusterObject::create(&api::path(None, "namespaces"), &json!({"metadata": {"name": name}}));
+    let lookalike = deployment("x", 0, with_container(server(), "{name: drainwell, image: localhost/not-ours}"));
+    let lookalike = with(lookalike, "metadata: {labels: {app.kubernetes.io/name: drainwell}}");
+    api::call("POST", &api::path(Some(&name), "deployments"), lookalike).json();
+    cannot_run(&namespace, "deploy/web", &format!("with the image {DRAINWELL}"));
+}
+
+#[test]
+fn without_the_permission_to_watch_nothing_is_restarted() {
+    let namespace = Namespace::new("rollout-blind");
+    serve(&namespace, deployment("web", 1, patient_server()), 1);
+    let resources = "deployments,pods,pods/log,services,endpointslices,events,jobs";
+    let config = namespace.kubeconfig_of("blind", "list,get,patch,create,delete", resources);
+    let line = format!("deploy/web --yes --image {DRAINWELL} --kubeconfig {}", config.path().display());
+    cannot_run(&namespace, &line, "cannot watch");
+    assert_eq!(namespace.get("deployments", "web").unwrap()["metadata"]["generation"], json!(1));
 }

@@ -72,6 +72,25 @@ impl Namespace {
         policy
     }
 
+    /// A kubeconfig for a new account that may do only this, and only here. `verbs` must include `list`.
+    pub fn kubeconfig_of(&self, account: &str, verbs: &str, resources: &str) -> tempfile::NamedTempFile {
+        self.kubectl(&["create", "serviceaccount", account]).ok();
+        self.kubectl(&["create", "role", account, "--verb", verbs, "--resource", resources]).ok();
+        let subject = format!("--serviceaccount={}:{account}", self.name);
+        self.kubectl(&["create", "rolebinding", account, "--role", account, &subject]).ok();
+        let first = resources.split(',').next().unwrap();
+        let user = format!("--as=system:serviceaccount:{}:{account}", self.name);
+        wait_until("the role to count", || self.kubectl(&["auth", "can-i", "list", first, &user]).success);
+
+        let config = self.kubectl(&["config", "view", "--minify", "--flatten", "-o=json"]).ok();
+        let mut config: Value = serde_json::from_str(&config).unwrap();
+        config["users"][0]["user"] = json!({"token": self.kubectl(&["create", "token", account]).ok().trim()});
+        config["contexts"][0]["context"]["namespace"] = json!(self.name);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, config.to_string()).unwrap();
+        file
+    }
+
     pub fn kubectl(&self, args: &[&str]) -> Output {
         self.kubectl_with_input(args, "")
     }

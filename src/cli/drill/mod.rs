@@ -175,13 +175,15 @@ async fn drill_workload(
     let drill = cluster::Drill::plan(client, &namespace, workload, options).await?;
 
     terminal::eprint(&format!(
-        "This restarts {} ({}) in namespace {},\non cluster {},\nunder {rate} requests a second to service/{} at {}\n",
+        "This restarts {} ({}) in namespace {},\non cluster {},\nunder {rate} requests a second to service/{} at {},\n\
+         sent by a Job with the image {}\n",
         paint(BOLD, workload),
         count(drill.pod_count, "pod"),
         paint(BOLD, safe(&namespace)),
         paint(BOLD, safe(&cluster_name)),
         safe(&drill.route.service),
         safe(&drill.url),
+        safe(&drill.image),
     ));
     if !flags.yes {
         confirm()?;

@@ -11,6 +11,8 @@ const LEAST_PAUSE: u32 = 5;
 const WATCH_DELAY: f64 = 0.5;
 /// How long a proxy may take to use an endpoint that has become ready.
 const PROXY_DELAY: f64 = 2.0;
+/// Refusals that follow each other within this time have one cause.
+const LONGEST_GAP: f64 = 1.0;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Findings {
@@ -23,6 +25,8 @@ pub struct Findings {
     pub outages: Vec<Range<f64>>,
     /// Some connections were turned away during one.
     pub outage_lost_requests: bool,
+    /// Connections were turned away by what may be a pod that counted as ready too early.
+    pub blames_new_pods: bool,
     /// The shortest pause of the pods that were stopped.
     pub pause: u32,
 }
@@ -48,7 +52,8 @@ impl Findings {
             ..Self::default()
         };
 
-        let requests = history.requests(from, to);
+        let lacks_readiness = history.pods.values().any(|life| life.lacks_readiness);
+        let (requests, mut last_early) = (history.requests(from, to), f64::MIN);
         for (at, ..) in requests.filter(|(_, batch, _)| matches!(batch.fate, Fate::Refused | Fate::Unreachable)) {
             if findings.outages.iter().any(|outage| (outage.start..outage.end + PROXY_DELAY).contains(&at)) {
                 findings.outage_lost_requests = true;
@@ -56,9 +61,14 @@ impl Findings {
             }
             // Of the pods that could have turned it away, blame the last: that never overstates the lag.
             let culprit = stopped.iter().rfind(|(deleted, life)| deleted + f64::from(life.pause) - WATCH_DELAY <= at);
-            if let Some((deleted, _)) = culprit {
+            // Refusals that began while every old pod was in its pause do not become lag when a pause ends.
+            let is_early = findings.pause > 0 && (culprit.is_none() || at - last_early <= LONGEST_GAP);
+            if is_early {
+                last_early = at;
+            } else if let Some((deleted, _)) = culprit {
                 findings.traffic_lag = Some(findings.traffic_lag.unwrap_or(0.0).max(at - deleted));
             }
+            findings.blames_new_pods |= lacks_readiness || is_early;
         }
         findings
     }
@@ -72,6 +82,8 @@ impl Findings {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::super::feed::{Batch, Tick};
     use super::*;
     use crate::drill::load::Connection;
@@ -111,6 +123,26 @@ mod tests {
     #[test]
     fn a_cut_request_is_no_sign_of_lag_and_a_working_pause_is_kept() {
         assert_eq!(lag_and_pause(&history(30, &[110.0], &[(141.0, Fate::Cut)])), (None, 30));
+    }
+
+    #[test]
+    fn refusals_that_began_during_the_pause_are_not_lag() {
+        let refusals: Vec<_> = (0..24).map(|half| (110.5 + f64::from(half) / 2.0, Fate::Refused)).collect();
+        let early = history(5, &[110.0], &refusals);
+        assert_eq!(lag_and_pause(&early), (None, 5));
+        assert!(Findings::new(&early, 100.0, 200.0).blames_new_pods);
+        assert!(!Findings::new(&history(5, &[110.0], &refusals[12..]), 100.0, 200.0).blames_new_pods);
+    }
+
+    #[test]
+    fn a_pause_counts_however_it_is_written() {
+        for hook in [json!({"sleep": {"seconds": 20}}), json!({"exec": {"command": ["sh", "-c", "sleep 20"]}})] {
+            let pod = json!({"spec": {"containers": [{"name": "app", "lifecycle": {"preStop": hook}}]}});
+            let mut history = History::default();
+            history.see_pod(&serde_json::from_value(pod).unwrap(), 101.0);
+            history.lose_pods(|_| true, 110.0);
+            assert_eq!(lag_and_pause(&history), (None, 20));
+        }
     }
 
     #[test]

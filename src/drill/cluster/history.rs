@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::feed::{Batch, Tick};
 use super::objects::{EndpointSlice, Pod};
-use crate::engine::spec::Container;
+use crate::engine::kind::Kind;
+use crate::engine::object::{Object, Spec};
+use crate::engine::pod::PodFacts;
+use crate::engine::rules::readiness_missing::lacks_readiness;
 
 #[derive(Debug, Default)]
 pub struct History {
@@ -28,8 +31,9 @@ pub struct PodLife {
     pub is_ready: bool,
     /// It has gone, or will never run again.
     pub is_over: bool,
-    /// The shortest native preStop sleep of its containers.
+    /// The shortest time for which one of its containers is known to go on serving.
     pub pause: u32,
+    pub lacks_readiness: bool,
     pub deleted: Option<f64>,
     /// When it last stopped being a ready endpoint.
     pub unrouted: Option<f64>,
@@ -40,13 +44,25 @@ pub struct PodLife {
     pub killed: bool,
 }
 
+impl PodLife {
+    fn of(pod: &Pod) -> Self {
+        let spec = Spec { containers: pod.spec.containers.clone(), ..Spec::default() };
+        let object = Object { metadata: pod.metadata.clone(), spec, ..Object::default() };
+        let facts = PodFacts::read(&object, Kind::Pod, &|_| None, &|_| None);
+        let pause = facts.ordinary().map(|container| container.known_pause().unwrap_or(0)).min().unwrap_or(0);
+        Self {
+            name: pod.metadata.name.to_string(),
+            pause: pause.try_into().unwrap_or(u32::MAX),
+            lacks_readiness: lacks_readiness(&facts),
+            ..Self::default()
+        }
+    }
+}
+
 impl History {
     pub fn see_pod(&mut self, pod: &Pod, now: f64) {
-        let life = self.pods.entry(pod.metadata.uid.to_string()).or_default();
+        let life = self.pods.entry(pod.metadata.uid.to_string()).or_insert_with(|| PodLife::of(pod));
         let (status, is_deleted) = (&pod.status, pod.metadata.deletion_timestamp.is_some());
-        let sleep = |container: &Container| container.pre_stop()?.sleep.as_ref()?.seconds.try_into().ok();
-        life.name = pod.metadata.name.to_string();
-        life.pause = pod.spec.containers.iter().map(|container| sleep(container).unwrap_or(0)).min().unwrap_or(0);
         life.is_ready = !is_deleted && status.conditions.iter().any(|it| it.kind == "Ready" && it.status == "True");
         if is_deleted && !life.is_over {
             life.deleted.get_or_insert(now);
@@ -116,6 +132,11 @@ impl History {
 
     fn on_our_clock(&self, ms: u64) -> f64 {
         self.load_began.unwrap_or(f64::NEG_INFINITY) + ms as f64 / 1000.0
+    }
+
+    /// Whether any ready endpoint is one of our pods.
+    pub fn routes_to_a_pod(&self) -> bool {
+        self.slices.values().flatten().any(|uid| self.pods.contains_key(uid))
     }
 
     /// The UIDs of the pods that are starting, running or stopping.

@@ -13,7 +13,6 @@ use tokio::time::{Instant, sleep};
 
 use super::objects::{PodSpec, labelled, list};
 use crate::cluster::Collection;
-use crate::engine::object::Object;
 
 const CONTAINER: &str = "load";
 const POLL: Duration = Duration::from_millis(200);
@@ -27,21 +26,6 @@ const HOPELESS: [&str; 6] = [
     "CreateContainerConfigError",
     "CreateContainerError",
 ];
-
-/// The image of the installed operator, which is this program.
-pub async fn operator_image(client: &Client) -> Result<String> {
-    let ours = |namespace| labelled("apps/v1", "deployments", namespace, "app.kubernetes.io/name=drainwell");
-    let deployments = match list::<Object>(client, &ours(None)).await {
-        // Someone who may not list them all may still see the usual namespace.
-        Err(_) => list(client, &ours(Some("drainwell-system"))).await,
-        all => all,
-    };
-    let deployments = deployments.context("cannot look for the operator's image; name one with --image")?;
-    let mut containers =
-        deployments.into_iter().filter_map(|ours| ours.spec.template).flat_map(|pod| pod.spec.containers);
-    let image = containers.find(|container| container.name == "drainwell").map(|container| container.image.to_string());
-    image.context("drainwell is not installed in this cluster; name its image with --image")
-}
 
 pub struct LoadJob {
     pub name: String,
@@ -137,9 +121,11 @@ impl LoadJob {
         // An interrupted creation must not land after the deletion.
         let was_created = creation.await.is_ok();
         match self.client.request_text(self.jobs().request().delete(&self.name, &DeleteParams::background())?).await {
-            Err(kube::Error::Api(status)) if status.code == 404 || !was_created => return Ok(()),
-            deleted => deleted?,
-        };
+            Err(kube::Error::Api(_)) if !was_created => return Ok(()),
+            // Somebody else has deleted it, and its pod may still be stopping.
+            Err(kube::Error::Api(status)) if status.code == 404 => {}
+            deleted => drop(deleted?),
+        }
         while self.pod().await?.is_some() {
             sleep(POLL).await;
         }

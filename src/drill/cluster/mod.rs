@@ -3,6 +3,7 @@
 pub mod feed;
 mod findings;
 mod history;
+mod image;
 mod job;
 mod objects;
 mod report;
@@ -62,8 +63,17 @@ pub struct Drill {
     pub pod_count: usize,
     pub route: Route,
     pub url: String,
-    image: String,
+    pub image: String,
     options: Options,
+}
+
+/// What outlives a drill that breaks off.
+#[derive(Default)]
+struct Progress {
+    stage: String,
+    watch: Option<Watch>,
+    /// When the load began to count.
+    baseline: Option<f64>,
 }
 
 impl Drill {
@@ -79,7 +89,7 @@ impl Drill {
         Target::new(&url, &options.message)?;
         let image = match &options.image {
             Some(image) => image.clone(),
-            None => job::operator_image(&client).await?,
+            None => image::of_operator(&client).await?,
         };
         workload.restart(true).await?;
         let (pod, pod_count) = (pod.spec, workload.wanted_pods().await?);
@@ -89,26 +99,36 @@ impl Drill {
     pub async fn run(&self) -> Result<Report> {
         let mut interrupts = Interrupts::catch()?;
         let mut job = LoadJob::new(&self.client, &self.namespace);
-        let mut stage = String::new();
-        let drill = async { Ok(timeout(self.options.timeout, self.drill(&mut job, &mut stage)).await) };
+        let mut progress = Progress::default();
+        let drill = async { Ok(timeout(self.options.timeout, self.drill(&mut job, &mut progress)).await) };
         let result = interrupts.guard(drill).await;
         let deleted = interrupts.guard(async { timeout(CLEAN_UP_TIMEOUT, job.delete()).await? }).await;
         if let Err(error) = deleted {
             let warning = format!("could not see job/{} go ({error:#}); it ends and removes itself in time", job.name);
             eprint(&format!("warning: {}\n", safe(&warning)));
         }
-        result?.map_err(|_| anyhow!("--timeout ran out after {} s, while {stage}", self.options.timeout.as_secs()))?
+        let Progress { stage, watch, baseline } = progress;
+        let late = |_| Err(anyhow!("--timeout ran out after {} s, while {stage}", self.options.timeout.as_secs()));
+        result?.unwrap_or_else(late).or_else(|error| {
+            // Work that was lost before then is a result all the same.
+            let so_far = watch.zip(baseline).map(|(Watch { history, .. }, from)| {
+                Report::new(self, &history, from, history.complete_until().max(from))
+            });
+            let failed = so_far.filter(|report| !report.passed);
+            failed.map(|report| report.broken_off(format!("{error:#}"))).ok_or(error)
+        })
     }
 
-    async fn drill(&self, job: &mut LoadJob, stage: &mut String) -> Result<Report> {
+    async fn drill(&self, job: &mut LoadJob, progress: &mut Progress) -> Result<Report> {
         let mut enter = |next: String| {
             eprint(&format!("{}\n", paint(DIM, format_args!("  {next}"))));
-            *stage = next;
+            progress.stage = next;
         };
         let name = &self.workload.name;
         enter(format!("waiting for every pod of {name} to be ready"));
-        let mut watch = Watch::start(&self.client, &self.namespace, &self.workload, &self.route.service).await?;
-        let settled = timeout(SETTLE_TIMEOUT, self.settle(&mut watch, &BTreeSet::new())).await;
+        let watch = Watch::start(&self.client, &self.namespace, &self.workload, &self.route).await?;
+        let watch = progress.watch.insert(watch);
+        let settled = timeout(SETTLE_TIMEOUT, self.settle(watch, &BTreeSet::new())).await;
         settled
             .map_err(|_| anyhow!("{name} has pods that are not ready or still stopping, so nothing was restarted"))??;
 
@@ -116,14 +136,22 @@ impl Drill {
         job.create(&self.image, &self.load_arguments(), self.options.timeout, &self.pod).await?;
         let log = watch.during(job.log()).await?;
         watch.follow(log);
-        let from = self.baseline(&mut watch).await?;
+        let from = self.baseline(watch).await?;
+        ensure!(
+            watch.history.routes_to_a_pod(),
+            "no pod of {name} is an endpoint of service/{} on port {}, so nothing was restarted; \
+             check --service, --port and the Service's targetPort",
+            self.route.service,
+            self.route.address.port(),
+        );
+        progress.baseline = Some(from);
 
         for number in 1..=self.options.restarts {
             enter(format!("restarting {name} ({number} of {})", self.options.restarts));
             let (old, now) = (watch.history.live_pods(), watch.now());
             watch.history.restarts.push(now);
             watch.during(self.workload.restart(false)).await?;
-            self.settle(&mut watch, &old).await?;
+            self.settle(watch, &old).await?;
         }
 
         let settled = watch.now();

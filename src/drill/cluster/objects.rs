@@ -56,6 +56,14 @@ pub struct ServicePort {
 pub struct EndpointSlice {
     pub metadata: Metadata,
     pub endpoints: Option<Vec<Value>>,
+    ports: Option<Vec<Value>>,
+}
+
+impl EndpointSlice {
+    /// Pods that lack a named `targetPort` stand in a slice without that port, and get no traffic.
+    pub fn has_port(&self, name: &str) -> bool {
+        self.ports.iter().flatten().any(|port| port["name"].as_str().unwrap_or_default() == name)
+    }
 }
 
 pub fn labelled(api_version: &str, resource: &'static str, namespace: Option<&str>, selector: &str) -> Collection {

@@ -22,6 +22,9 @@ const MOST_POD_ROWS: usize = 12;
 pub struct Report {
     pub passed: bool,
     summary: String,
+    /// Why the drill ended before its restarts did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    broken_off: Option<String>,
     remedies: Vec<String>,
     namespace: String,
     workload: String,
@@ -97,12 +100,14 @@ impl Report {
         });
         let pods: Vec<StoppedPod> = pods.collect();
         let killed = pods.iter().filter(|pod| pod.killed).count();
+        let unseen = pods.iter().filter(|pod| pod.exit_code.is_none()).count();
         let first_change = history.ready_endpoints.iter().rposition(|(at, _)| *at <= from).unwrap_or(0);
         let changes = history.ready_endpoints.iter().skip(first_change);
 
         Self {
             passed: all.failed() == 0 && killed == 0,
-            summary: summary(&all, history.restarts.len(), killed),
+            summary: summary(&all, history.restarts.len(), killed, unseen),
+            broken_off: None,
             remedies: remedies(&findings, &all, killed),
             namespace: drill.namespace.clone(),
             workload: drill.workload.name.to_string(),
@@ -123,10 +128,15 @@ impl Report {
         }
     }
 
+    pub(super) fn broken_off(self, reason: String) -> Self {
+        Self { broken_off: Some(reason), ..self }
+    }
+
     pub fn render(&self, width: usize) -> String {
         let mut out = format!("\n{}\n", self.timeline().render(width));
         let policy = format!("preStopSeconds: {}", self.recommended_pre_stop_seconds);
         let mut remarks = vec![("seen", self.routing.as_str())];
+        remarks.extend(self.broken_off.as_deref().map(|reason| ("ended", reason)));
         remarks.extend(self.remedies.iter().map(|remedy| ("remedy", remedy.as_str())));
         remarks.push(("policy", &policy));
         conclude(&mut out, self.passed, &self.summary, &remarks, width);
@@ -191,7 +201,7 @@ impl StoppedPod {
     }
 }
 
-fn summary(all: &Counts, restarts: usize, killed: usize) -> String {
+fn summary(all: &Counts, restarts: usize, killed: usize, unseen: usize) -> String {
     let mut summary = format!("{} of {} requests failed in {}", all.failed(), all.total(), count(restarts, "restart"));
     if all.failed() > 0 {
         summary += &format!(": {}", all.describe_failures());
@@ -199,13 +209,16 @@ fn summary(all: &Counts, restarts: usize, killed: usize) -> String {
     if killed > 0 {
         summary += &format!("; SIGKILL ended {}", count(killed, "pod"));
     }
+    if unseen > 0 {
+        summary += &format!("; the exit of {} was not seen, so SIGKILL is not ruled out", count(unseen, "pod"));
+    }
     summary + "."
 }
 
 fn routing(findings: &Findings) -> String {
     let mut text = match findings.traffic_lag {
         Some(lag) => format!("Traffic kept arriving for {lag:.1} s after a deletion."),
-        None if findings.outage_lost_requests => String::new(),
+        None if findings.outage_lost_requests || findings.blames_new_pods => String::new(),
         None => "Traffic had left each pod before it stopped listening.".to_owned(),
     };
     if let Some(lag) = findings.endpoint_lag {
@@ -228,6 +241,9 @@ fn remedies(findings: &Findings, all: &Counts, killed: usize) -> Vec<String> {
             pause => format!("The pause of {pause} s is too short: raise preStopSeconds, and restart once more."),
         });
     }
+    if findings.blames_new_pods {
+        remedies.push("New pods may get traffic before they listen: give them a readiness probe that shows it.".into());
+    }
     if findings.outage_lost_requests {
         remedies.push("No pause covers a time with no ready pod: run two or more, and replace them in turn.".into());
     }
@@ -240,8 +256,8 @@ fn remedies(findings: &Findings, all: &Counts, killed: usize) -> Vec<String> {
     }
     if remedies.is_empty() && all.failed() > 0 {
         remedies.push(
-            "Connections failed that no deletion explains. See that new pods have a readiness probe, and that the \
-             app answers with Connection: close before it closes a keep-alive connection."
+            "Connections failed that no deletion explains. See that the app answers with Connection: close \
+             before it closes a keep-alive connection."
                 .into(),
         );
     }

@@ -13,7 +13,7 @@ pub struct Route {
     pub service: String,
     /// The cluster IP, which works with or without cluster DNS.
     pub address: SocketAddr,
-    port_name: String,
+    pub port_name: String,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::history::History;
 use super::objects::{EndpointSlice, Pod, labelled};
+use super::route::Route;
 use super::workload::{Workload, WorkloadName};
 use crate::cluster::{Collection, Event, watch};
 use crate::telemetry::Telemetry;
@@ -19,6 +20,7 @@ use crate::telemetry::Telemetry;
 pub struct Watch {
     pub history: History,
     workload: WorkloadName,
+    port_name: String,
     start: Instant,
     pods: Objects<Pod>,
     slices: Objects<EndpointSlice>,
@@ -33,6 +35,7 @@ struct Objects<K> {
     /// The UIDs in the list that is being read.
     listed: HashSet<String>,
     has_listed: bool,
+    has_followed: bool,
 }
 
 enum Change<K> {
@@ -48,7 +51,8 @@ impl<K: DeserializeOwned + Send + 'static> Objects<K> {
         let task = tokio::spawn(watch(client.clone(), collection, Telemetry::default(), move |event| {
             drop(sender.send(event))
         }));
-        Self { resource, events, _watch: AbortOnDropHandle::new(task), uid, listed: HashSet::new(), has_listed: false }
+        let _watch = AbortOnDropHandle::new(task);
+        Self { resource, events, _watch, uid, listed: HashSet::new(), has_listed: false, has_followed: false }
     }
 
     async fn next(&mut self) -> Result<Change<K>> {
@@ -66,7 +70,9 @@ impl<K: DeserializeOwned + Send + 'static> Objects<K> {
                 Event::Apply(object) => return Ok(Change::Seen(object)),
                 Event::Delete(object) => return Ok(Change::Removed(object)),
                 Event::Forbidden => bail!("not allowed to list {}", self.resource),
-                _ => {}
+                Event::Following(true) => self.has_followed = true,
+                Event::Following(false) if self.has_followed => {}
+                Event::Following(false) => bail!("cannot watch {}; is the permission missing?", self.resource),
             }
         }
     }
@@ -74,13 +80,14 @@ impl<K: DeserializeOwned + Send + 'static> Objects<K> {
 
 impl Watch {
     /// Returns once the present state is known.
-    pub async fn start(client: &Client, namespace: &str, workload: &Workload, service: &str) -> Result<Self> {
+    pub async fn start(client: &Client, namespace: &str, workload: &Workload, route: &Route) -> Result<Self> {
         let pods = labelled("v1", "pods", Some(namespace), &workload.selector);
-        let of_service = format!("kubernetes.io/service-name={service}");
+        let of_service = format!("kubernetes.io/service-name={}", route.service);
         let slices = labelled("discovery.k8s.io/v1", "endpointslices", Some(namespace), &of_service);
         let mut watch = Self {
             history: History::default(),
             workload: workload.name.clone(),
+            port_name: route.port_name.clone(),
             start: Instant::now(),
             pods: Objects::new(client, pods, |pod: &Pod| &pod.metadata.uid),
             slices: Objects::new(client, slices, |slice: &EndpointSlice| &slice.metadata.uid),
@@ -134,8 +141,10 @@ impl Watch {
                 Change::Listed(uids) => self.history.lose_pods(|uid| !uids.contains(uid), now()),
             },
             change = self.slices.next() => match change? {
-                Change::Seen(slice) => self.history.see_slice(&slice, now()),
-                Change::Removed(slice) => self.history.lose_slices(|uid| slice.metadata.uid == uid, now()),
+                Change::Seen(slice) if slice.has_port(&self.port_name) => self.history.see_slice(&slice, now()),
+                Change::Seen(slice) | Change::Removed(slice) => {
+                    self.history.lose_slices(|uid| slice.metadata.uid == uid, now());
+                }
                 Change::Listed(uids) => self.history.lose_slices(|uid| !uids.contains(uid), now()),
             },
             line = self.log.next() => {
