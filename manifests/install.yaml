@@ -1837,6 +1837,7 @@ spec:
             - --log-level=info
             - --log-format=text
             - --drain-seconds=5
+            - '--namespace-selector={"matchExpressions":[{"key":"kubernetes.azure.com/managedby","operator":"NotIn","values":["aks"]}]}'
           env:
             - name: POD_NAME
               valueFrom:

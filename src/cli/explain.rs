@@ -11,7 +11,7 @@ use super::Outcome;
 use super::files::{Files, PolicyArgs, Sources, insert_given, no_workloads, read_policies};
 use super::images::ImageArgs;
 use super::judge::{self, FailOn, UNSELECTED};
-use super::survey::{ClusterArgs, Scope, Survey};
+use super::survey::{ClusterArgs, Owner, Scope, Survey};
 use crate::engine::kind::Kind;
 use crate::engine::plan::Purpose;
 use crate::engine::rules;
@@ -125,11 +125,15 @@ fn in_files(
         });
         pages.collect::<Vec<_>>()
     });
-    problems.extend([files.into_problems(), unreadable].concat());
+    let is_absent = |(kind, name): &&(Kind, &str)| {
+        !files.objects().any(|object| object.kind == kind.name() && object.metadata.name == *name)
+    };
+    let absent = names.iter().filter(is_absent);
+    let absent = absent.map(|(kind, name)| Problem::error(format!("the input has no {} named {name}", kind.name())));
+    let absent = absent.collect();
+    problems.extend([files.into_problems(), unreadable, absent].concat());
     let pages = pages.concat();
-    if let (true, Some((kind, name))) = (pages.is_empty(), names.first()) {
-        problems.push(Problem::error(format!("the input has no {} named {name}", kind.name())));
-    } else if pages.is_empty() {
+    if pages.is_empty() && names.is_empty() {
         return Ok(vec![no_workloads(problems).into()]);
     }
     Ok(pages)
@@ -137,10 +141,10 @@ fn in_files(
 
 fn live(args: &Args, kind: Kind, name: &str, problems: &mut Vec<Problem>) -> Result<String> {
     let previewed = read_policies(&args.policies.policy)?;
-    let Survey { namespace, mut index, services, mut injects, workloads, pods, kills, problems: unread } =
-        Survey::take(&args.cluster, Scope::Workload(kind, name))?;
+    let Survey { namespace, mut index, services, reach, workloads, pods, kills, problems: unread, .. } =
+        Survey::take(&args.cluster, Scope::Workload(kind, name), &previewed)?;
     ensure!(!workloads.is_empty(), "there is no {} named {name} in namespace {namespace}", kind.name());
-    injects |= !previewed.is_empty();
+    let reach = if previewed.is_empty() { reach } else { reach.once_installed() };
     insert_given(&mut index, previewed, &[&*namespace].into());
     let (images, unreadable) = args.images.look_up(workloads.iter())?;
     problems.extend([unread, unreadable].concat());
@@ -148,10 +152,14 @@ fn live(args: &Args, kind: Kind, name: &str, problems: &mut Vec<Problem>) -> Res
     let workload = Workload::read(&workloads[0], &namespace, &index, &|image| images.get(image))
         .with_context(|| format!("{name} has no pod template of its own"))?;
     let (review, is_selected) = judge::review(&workload, &index, services);
-    let is_injected = is_selected && injects && review.exemption().is_none();
+    let is_reached = reach.covers(&namespace, &index);
+    let is_injected = is_selected && is_reached && review.exemption().is_none();
     let place = match review.exemption() {
         _ if !is_selected => format!("in the cluster; {UNSELECTED}"),
         Some(exemption) => format!("in the cluster; not injected, since {}", exemption.reason()),
+        None if !is_reached => {
+            "in the cluster; not injected, since the webhook does not cover its namespace".to_owned()
+        }
         None => "in the cluster".to_owned(),
     };
     let (purpose, by) =
@@ -159,7 +167,7 @@ fn live(args: &Args, kind: Kind, name: &str, problems: &mut Vec<Problem>) -> Res
     let width = terminal::width();
     let mut page = shutdown::render(&title(&workload), &place, &review, &review.plan(purpose), by, width);
 
-    let own = pods.iter().filter(|group| is_injected && group.owner() == Some((kind.name(), name)));
+    let own = pods.iter().filter(|group| is_injected && group.owner() == Some(Owner::of_kind(kind, name)));
     let stale: usize = own.filter(|group| group.are_stale(&index)).map(|group| group.count).sum();
     if stale > 0 {
         page.push('\n');

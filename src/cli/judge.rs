@@ -17,7 +17,7 @@ use crate::engine::rules;
 use crate::engine::workload::Workload;
 use crate::report::baseline::Baseline;
 use crate::report::terminal::{self, count};
-use crate::report::{Format, Placed, Report, Standing, Verdict, text};
+use crate::report::{Format, Report, Standing, Verdict, text};
 
 pub const UNSELECTED: &str = "no policy selects it";
 
@@ -59,11 +59,11 @@ pub struct ReportArgs {
 
     /// Report only findings that are new or worse since this baseline was written
     #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
 
     /// Accept all of today's findings, by writing them to a baseline
     #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
-    write_baseline: Option<PathBuf>,
+    pub write_baseline: Option<PathBuf>,
 }
 
 impl ReportArgs {
@@ -110,14 +110,17 @@ pub fn verdict(workload: &Workload, review: &Review, index: &Index, standing: St
         Standing::AsWritten => (Verdict::new(workload, review, &review.budget(), standing), review.findings()),
         Standing::AsAdmitted => {
             let plan = review.plan(Purpose::Admission);
-            let findings = review.findings_after(&plan);
-            let refused = findings.iter().any(|finding| finding.is_denied)
-                && !admission::decide(workload.object, None, workload.namespace, index).refused.is_empty();
             let verdict = Verdict::new(workload, review, &review.budget_after(&plan), standing);
-            (Verdict { injects: plan.steps().collect(), refused, ..verdict }, findings)
+            (Verdict { injects: plan.steps().collect(), ..verdict }, review.findings_after(&plan))
         }
     };
     review.mark_repairs(&mut findings);
-    verdict.findings = findings.into_iter().map(|finding| Placed { finding, excerpt: None }).collect();
+    verdict.add(findings);
+    if standing == Standing::AsAdmitted {
+        // The webhook reads no image and expects Services to follow, so it may refuse what was not found here.
+        let refused = admission::decide(workload.object, None, workload.namespace, index).refused;
+        verdict.refused = !refused.is_empty();
+        verdict.add(refused);
+    }
     verdict
 }

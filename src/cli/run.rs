@@ -16,6 +16,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::Outcome;
 use crate::cluster::{self, LiveIndex};
+use crate::engine::selector::Selector;
 use crate::registry::{AllowList, Background};
 use crate::telemetry::{Telemetry, endpoints, logs};
 use crate::tls::{Certificates, Source};
@@ -52,6 +53,9 @@ pub struct Args {
     /// How long a replica's certificate is valid
     #[arg(long, value_name = "SECONDS", default_value_t = 86_400, value_parser = clap::value_parser!(u32).range(3..))]
     leaf_lifetime: u32,
+    /// The webhooks' namespaceSelector. The controller applies no policy to pods outside it
+    #[arg(long, value_name = "JSON", value_parser = selector)]
+    namespace_selector: Option<Selector>,
     /// Let the controller read image configs from this registry; repeatable
     #[arg(long, value_name = "HOST")]
     image_registry: Vec<String>,
@@ -64,6 +68,10 @@ pub struct Args {
     /// The format of log lines
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::Format,
+}
+
+fn selector(json: &str) -> Result<Selector, String> {
+    Selector::parse(&serde_json::from_str(json).map_err(|error| error.to_string())?)
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
@@ -97,6 +105,7 @@ async fn operate(args: Args) -> Result<()> {
         namespace: args.namespace.clone(),
         lease: args.name.clone(),
         pod_name: args.pod_name.clone(),
+        covered_namespaces: args.namespace_selector.clone().unwrap_or_default(),
         images: (!args.image_registry.is_empty()).then(|| Arc::new(Background::new(registries))),
     };
     let controller = controller::run(config, client, index.clone(), telemetry.clone(), stopping.clone());

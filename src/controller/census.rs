@@ -10,7 +10,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use super::incident::{Incident, Reason};
 use super::interner::Interner;
 use super::objects::ObjectRef;
-use super::verdict::{Shape, Verdict};
+use super::verdict::{Coverage, Shape, Verdict};
 use crate::engine::index::Index;
 use crate::engine::policy::PolicyId;
 
@@ -51,7 +51,7 @@ struct Group {
 
 #[derive(Default)]
 pub struct Census {
-    own_namespace: String,
+    coverage: Coverage,
     groups: HashMap<Arc<str>, HashMap<Arc<Shape>, Group>>,
     verdicts: Interner<Verdict>,
     pub sums: Sums,
@@ -73,8 +73,8 @@ pub struct Sums {
 }
 
 impl Census {
-    pub fn new(own_namespace: String) -> Self {
-        Self { own_namespace, ..Self::default() }
+    pub fn new(coverage: Coverage) -> Self {
+        Self { coverage, ..Self::default() }
     }
 
     /// Adds a pod that is not active, and returns the copy of its shape to keep.
@@ -82,7 +82,7 @@ impl Census {
         let groups = self.groups.entry(shape.workload.namespace.clone()).or_default();
         let shape = groups.get_key_value(&shape).map_or_else(|| Arc::new(shape), |(known, _)| known.clone());
         let group = groups.entry(shape.clone()).or_insert_with(|| {
-            let verdict = Verdict::of(&shape, index, &self.own_namespace);
+            let verdict = Verdict::of(&shape, index, &self.coverage);
             Group { pods: 0, active: 0, verdict: verdict.map(|verdict| self.verdicts.intern(verdict)) }
         });
         group.pods += 1;
@@ -130,7 +130,7 @@ impl Census {
         else {
             return;
         };
-        let verdict = Verdict::of(shape, index, &self.own_namespace).map(|verdict| self.verdicts.intern(verdict));
+        let verdict = Verdict::of(shape, index, &self.coverage).map(|verdict| self.verdicts.intern(verdict));
         if verdict != group.verdict {
             self.sums.add(&shape.workload, verdict.as_ref(), group.active);
             self.sums.add(&shape.workload, group.verdict.as_ref(), -group.active);

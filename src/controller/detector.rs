@@ -10,7 +10,7 @@ use super::endpoints::{Change, Endpoints};
 use super::incident::{Incident, Reason};
 use super::objects::{ObjectRef, Pod, Uid};
 use super::pods::{Lookup, Pods};
-use super::verdict::{Oddity, Shape, Verdict};
+use super::verdict::{Coverage, Oddity, Shape, Verdict};
 use crate::engine::index::Index;
 use crate::engine::termination::{self, Deletion, KubeletEvent, News, Notice, PodStatus, Record, Sighting, Stop};
 
@@ -107,8 +107,8 @@ pub struct Detector {
 }
 
 impl Detector {
-    pub fn new(own_namespace: String) -> Self {
-        Self { pods: Pods::new(own_namespace), ..Self::default() }
+    pub fn new(coverage: Coverage) -> Self {
+        Self { pods: Pods::new(coverage), ..Self::default() }
     }
 
     pub fn pod(&mut self, pod: Pod, delivery: Delivery, index: &Index, lookup: Option<Lookup>, now: Timestamp) {

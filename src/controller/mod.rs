@@ -43,7 +43,9 @@ use tokio_util::sync::CancellationToken;
 use self::leader::{Election, Role};
 use self::metrics::Metrics;
 use self::state::State;
+use self::verdict::Coverage;
 use crate::cluster::LiveIndex;
+use crate::engine::selector::Selector;
 use crate::registry::Background;
 use crate::telemetry::Telemetry;
 
@@ -56,6 +58,8 @@ pub struct Config {
     pub namespace: String,
     pub lease: String,
     pub pod_name: String,
+    /// The webhooks' `namespaceSelector`.
+    pub covered_namespaces: Selector,
     /// `None` looks up no image.
     pub images: Option<Arc<Background>>,
 }
@@ -80,7 +84,8 @@ pub async fn run(
     stop: CancellationToken,
 ) -> Result<()> {
     let metrics = telemetry.register(Metrics::register);
-    let state = Mutex::new(State::new(config.namespace.clone(), metrics));
+    let coverage = Coverage { own_namespace: config.namespace.clone(), namespaces: config.covered_namespaces.clone() };
+    let state = Mutex::new(State::new(coverage, metrics));
     let leases = Api::namespaced(client.clone(), &config.namespace);
     let election = Election::new(leases, config.lease.clone(), config.pod_name.clone(), telemetry.clone());
     let controller = Arc::new(Controller { config, client, index, telemetry, state, work: Notify::new() });

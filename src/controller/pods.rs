@@ -10,7 +10,7 @@ use super::census::Census;
 use super::interner::Interner;
 use super::objects::{ObjectRef, Uid};
 use super::owners::Owners;
-use super::verdict::{ImageFacts, PackedLabels, Shape};
+use super::verdict::{Coverage, ImageFacts, PackedLabels, Shape};
 use crate::engine::image::ImageConfig;
 use crate::engine::index::Index;
 use crate::engine::kind::Kind;
@@ -52,8 +52,8 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn new(own_namespace: String) -> Self {
-        Self { census: Census::new(own_namespace), ..Self::default() }
+    pub fn new(coverage: Coverage) -> Self {
+        Self { census: Census::new(coverage), ..Self::default() }
     }
 
     pub fn len(&self) -> usize {

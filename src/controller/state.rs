@@ -8,6 +8,7 @@ use super::incident::{Incident, Reason};
 use super::leader::Role;
 use super::metrics::Metrics;
 use super::status::Statuses;
+use super::verdict::Coverage;
 
 /// Which lists have been read once, or are refused to us.
 #[derive(Default)]
@@ -31,9 +32,9 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(own_namespace: String, metrics: Metrics) -> Self {
+    pub fn new(coverage: Coverage, metrics: Metrics) -> Self {
         Self {
-            detector: Detector::new(own_namespace),
+            detector: Detector::new(coverage),
             outbox: Outbox::default(),
             statuses: Statuses::default(),
             metrics,

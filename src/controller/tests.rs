@@ -58,7 +58,8 @@ fn deleted(mut pod: Value) -> Value {
 
 impl World {
     fn new() -> Self {
-        let state = State::new("drainwell-system".into(), Metrics::register(&mut Registry::default()));
+        let coverage = super::Coverage { own_namespace: "drainwell-system".into(), ..Default::default() };
+        let state = State::new(coverage, Metrics::register(&mut Registry::default()));
         Self { state, index: Index::default(), now: Timestamp::UNIX_EPOCH }
     }
 

@@ -6,12 +6,21 @@ use super::interner::Interner;
 use super::objects::ObjectRef;
 use crate::engine::finding::Level;
 use crate::engine::index::{Index, Service};
-use crate::engine::object::Labels;
+use crate::engine::object::{Labels, is_drainwell};
 use crate::engine::plan::Purpose;
 use crate::engine::pod::PodFacts;
 use crate::engine::policy::PolicyId;
 use crate::engine::review::{Review, Services, Subject};
 use crate::engine::routing::{Routing, app_containers};
+use crate::engine::selector::Selector;
+
+/// The pods that the API server calls the webhook for.
+#[derive(Clone, Default)]
+pub struct Coverage {
+    /// drainwell's own pods are left out there.
+    pub own_namespace: String,
+    pub namespaces: Selector,
+}
 
 /// All that a pod's verdict depends on. The pods of one ReplicaSet have one between them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -89,10 +98,11 @@ impl Oddity {
 
 impl Verdict {
     /// `None` for a pod that no policy selects, or that admission leaves alone.
-    pub fn of(shape: &Shape, index: &Index, own_namespace: &str) -> Option<Self> {
+    pub fn of(shape: &Shape, index: &Index, coverage: &Coverage) -> Option<Self> {
         let (labels, pod) = (shape.labels.unpack(), &*shape.facts);
         let namespace = &*shape.workload.namespace;
-        if namespace == own_namespace && labels.get("app.kubernetes.io/name").is_some_and(|name| *name == "drainwell") {
+        let is_own = namespace == coverage.own_namespace && is_drainwell(&labels);
+        if is_own || !index.may_select(&coverage.namespaces, namespace) {
             return None;
         }
         let review_of =

@@ -74,14 +74,15 @@ impl OptIn {
 }
 
 impl Finding {
-    /// The same rule on the same container. A finding that is about a pod as a whole may name any container.
+    /// The container that it stays with from one edit to the next; empty for the pod as a whole. A finding on the
+    /// pod's grace period only names whichever container is the slowest.
+    pub fn subject(&self) -> &str {
+        let is_pod_wide = self.field.ends_with("/spec/terminationGracePeriodSeconds");
+        self.container.as_deref().filter(|_| !is_pod_wide).unwrap_or_default()
+    }
+
     pub fn is_about_the_same(&self, other: &Self) -> bool {
-        let is_pod_wide = |finding: &Self| finding.field.ends_with("/spec/terminationGracePeriodSeconds");
-        self.rule.id == other.rule.id
-            && match (is_pod_wide(self), is_pod_wide(other)) {
-                (false, false) => self.container == other.container,
-                (own, others) => own == others,
-            }
+        self.rule.id == other.rule.id && self.subject() == other.subject()
     }
 }
 

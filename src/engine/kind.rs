@@ -15,6 +15,11 @@ pub enum Kind {
     Rollout,
 }
 
+/// Empty for the core group.
+pub fn api_group(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+}
+
 impl Kind {
     pub const ALL: [Self; 9] = [
         Self::Pod,
@@ -31,7 +36,7 @@ impl Kind {
     /// `None` for other kinds, and for a namesake in another API group, such as OpenKruise's StatefulSet.
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         let found = Self::ALL.into_iter().find(|known| known.name() == kind)?;
-        let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        let group = api_group(api_version);
         // Old manifests still name the group that apps replaced.
         let group = if group == "extensions" { "apps" } else { group };
         (group == found.group()).then_some(found)

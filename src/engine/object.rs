@@ -14,6 +14,11 @@ pub const MAX_CONTAINERS: usize = 1000;
 
 pub type Labels = BTreeMap<Text, Text>;
 
+/// The webhook is never called for its own pods.
+pub fn is_drainwell(pod_labels: &Labels) -> bool {
+    pod_labels.get("app.kubernetes.io/name").is_some_and(|name| *name == "drainwell")
+}
+
 /// A Pod, a workload, or a template inside one. One shape serves all, so that it can be parsed in one
 /// pass before its kind is known.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -124,6 +129,7 @@ pub struct Spec {
     pub template: Option<Box<Object>>,
     pub job_template: Option<Box<Object>>,
     pub replicas: Option<i64>,
+    pub paused: Text,
     #[serde(alias = "updateStrategy")]
     pub strategy: Option<Box<Strategy>>,
 }

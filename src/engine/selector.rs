@@ -20,6 +20,13 @@ struct Requirement {
     negated: bool,
 }
 
+impl Requirement {
+    fn is_met_by(&self, value: Option<&str>) -> bool {
+        let holds = value.is_some_and(|value| self.values.is_empty() || self.values.iter().any(|one| **one == *value));
+        holds != self.negated
+    }
+}
+
 impl Selector {
     pub fn of_pairs<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let equal =
@@ -48,12 +55,17 @@ impl Selector {
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|wanted| {
-            let holds = labels
-                .get(&*wanted.key)
-                .is_some_and(|value| wanted.values.is_empty() || wanted.values.iter().any(|one| **one == **value));
-            holds != wanted.negated
-        })
+        self.0.iter().all(|wanted| wanted.is_met_by(labels.get(&*wanted.key).map(|value| &**value)))
+    }
+
+    /// Whether it can match an object of which only this label is known.
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        self.0.iter().filter(|wanted| *wanted.key == *key).all(|wanted| wanted.is_met_by(Some(value)))
+    }
+
+    /// The labels that an object must have.
+    pub fn required_keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|wanted| !wanted.negated).map(|wanted| &*wanted.key)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -110,7 +110,7 @@ fn identity(file: &str, verdict: &Verdict, finding: &Finding) -> Identity {
     Identity {
         file: file.to_owned(),
         workload: verdict.to_string(),
-        container: finding.container.clone().unwrap_or_default(),
+        container: finding.subject().to_owned(),
         rule: finding.rule.id.to_owned(),
     }
 }

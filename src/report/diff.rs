@@ -47,10 +47,6 @@ pub fn unified(name: &str, old: &str, new: &str) -> String {
 fn write_line(out: &mut String, mark: char, style: Style, whole: &str) {
     let line = whole.trim_end_matches(['\r', '\n']);
     let ending = if whole.ends_with('\n') { &whole[line.len()..] } else { "\n\\ No newline at end of file\n" };
-    let mut shown = line.split('\t').map(safe).collect::<Vec<_>>().join("\t");
-    // A line of context starts with a space, after which GitHub's runner still obeys `::`.
-    if shown.trim_start().starts_with("::") {
-        shown = shown.replacen("::", "\\::", 1);
-    }
+    let shown = line.split('\t').map(safe).collect::<Vec<_>>().join("\t");
     let _ = write!(out, "{}{ending}", paint(style, format_args!("{mark}{shown}")));
 }

@@ -119,7 +119,7 @@ fn workload(verdict: &Verdict) -> Workload<'_> {
         file: location.map_or("", |location| &location.file),
         line: location.map(|location| location.line),
         template: location.and_then(|location| location.template.as_deref()),
-        kind: verdict.kind.name(),
+        kind: &verdict.kind,
         namespace: &verdict.namespace,
         name: &verdict.name,
         skipped: if let Standing::Skipped(reason) = verdict.standing { Some(reason) } else { None },
@@ -128,7 +128,7 @@ fn workload(verdict: &Verdict) -> Workload<'_> {
         budget: Budget { grace_seconds: verdict.grace, needed_seconds: verdict.needed, sum: &verdict.sum },
         injects: &verdict.injects,
         refused: verdict.refused,
-        pods_to_restart: location.is_none().then_some(verdict.stale_pods),
+        pods_to_restart: verdict.stale_pods,
         findings: findings.collect(),
     }
 }

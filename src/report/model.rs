@@ -4,7 +4,6 @@ use std::fmt;
 
 use crate::engine::budget::Budget;
 use crate::engine::finding::{Finding, Level};
-use crate::engine::kind::Kind;
 use crate::engine::review::Review;
 use crate::engine::workload::Workload;
 use crate::manifest::Excerpt;
@@ -20,7 +19,9 @@ pub struct Report {
 /// One workload, judged.
 #[derive(Debug)]
 pub struct Verdict {
-    pub kind: Kind,
+    /// The API group, which is empty for a Pod.
+    pub group: String,
+    pub kind: String,
     pub namespace: String,
     pub name: String,
     pub location: Option<Location>,
@@ -35,8 +36,10 @@ pub struct Verdict {
     pub injects: Vec<String>,
     /// The webhook would refuse to create it.
     pub refused: bool,
-    /// Running pods that lack what injection would give them.
-    pub stale_pods: usize,
+    /// Running pods that lack what injection would give them. `None` in files, or if that could not be read.
+    pub stale_pods: Option<usize>,
+    /// Why `kubectl rollout restart` would not replace its pods.
+    pub restart_obstacle: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +96,8 @@ impl Verdict {
     pub fn new(workload: &Workload, review: &Review, budget: &Budget, standing: Standing) -> Self {
         let policies = review.settings.policies.iter().filter(|policy| !policy.id.name.is_empty());
         Self {
-            kind: workload.facts.kind,
+            group: workload.facts.kind.group().to_owned(),
+            kind: workload.facts.kind.name().to_owned(),
             namespace: workload.namespace.to_owned(),
             name: workload.name().to_owned(),
             location: None,
@@ -105,8 +109,25 @@ impl Verdict {
             findings: Vec::new(),
             injects: Vec::new(),
             refused: false,
-            stale_pods: 0,
+            stale_pods: None,
+            restart_obstacle: None,
         }
+    }
+
+    /// Adds those that say something new, with no place in a file.
+    pub fn add(&mut self, mut findings: Vec<Finding>) {
+        findings.retain(|finding| !self.findings.iter().any(|known| known.finding.is_about_the_same(finding)));
+        self.findings.extend(findings.into_iter().map(|finding| Placed { finding, excerpt: None }));
+    }
+
+    /// Larger for a workload that is worse off.
+    pub fn harm(&self) -> impl Ord + use<> {
+        let shortfall = self.needed.saturating_sub(self.grace);
+        (self.refused, self.at_level(Level::Error), shortfall, self.needs_restart(), self.at_level(Level::Warning))
+    }
+
+    pub fn needs_restart(&self) -> bool {
+        self.stale_pods.is_some_and(|pods| pods > 0)
     }
 
     pub fn at_level(&self, level: Level) -> usize {
@@ -115,7 +136,7 @@ impl Verdict {
 
     /// As kubectl takes it: `deployment.apps/web`.
     pub fn resource_name(&self) -> String {
-        let (kind, group) = (self.kind.name().to_lowercase(), self.kind.group());
+        let (kind, group) = (self.kind.to_lowercase(), &self.group);
         format!("{kind}{}{group}/{}", if group.is_empty() { "" } else { "." }, self.name)
     }
 
@@ -131,7 +152,7 @@ impl Verdict {
 /// `Deployment shop/web`
 impl fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {}/{}", self.kind.name(), self.namespace, self.name)
+        write!(formatter, "{} {}/{}", self.kind, self.namespace, self.name)
     }
 }
 

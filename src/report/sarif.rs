@@ -50,7 +50,6 @@ fn result(verdict: &Verdict, Placed { finding, excerpt }: &Placed) -> Value {
         },
         None => physical(&resource, None),
     };
-    let container = finding.container.as_deref().unwrap_or_default();
     json!({
         "ruleId": finding.rule.id,
         "ruleIndex": rules::ALL.iter().position(|rule| rule.id == finding.rule.id),
@@ -60,7 +59,7 @@ fn result(verdict: &Verdict, Placed { finding, excerpt }: &Placed) -> Value {
             "physicalLocation": physical,
             "logicalLocations": [{"name": verdict.name, "fullyQualifiedName": resource, "kind": "resource"}],
         }],
-        "partialFingerprints": {"drainwell/v1": format!("{resource}/{container}/{}", finding.rule.id)},
+        "partialFingerprints": {"drainwell/v1": format!("{resource}/{}/{}", finding.subject(), finding.rule.id)},
     })
 }
 

@@ -35,10 +35,7 @@ pub fn columns(rows: &[Vec<Cell>], aligned: usize, indent: usize) -> String {
 
 pub fn sort_worst_first(workloads: &mut [Verdict]) {
     workloads.sort_by_cached_key(|verdict| {
-        let shortfall = verdict.needed.saturating_sub(verdict.grace);
-        let harm =
-            (verdict.at_level(Level::Error), shortfall, verdict.stale_pods > 0, verdict.at_level(Level::Warning));
-        (Reverse((verdict.refused, harm)), verdict.namespace.clone(), verdict.name.clone(), verdict.kind)
+        (Reverse(verdict.harm()), verdict.namespace.clone(), verdict.name.clone(), verdict.kind.clone())
     });
 }
 
@@ -49,7 +46,7 @@ pub fn render(workloads: &[Verdict], with_namespace: bool) -> String {
     for verdict in workloads.iter().filter(|verdict| !matches!(verdict.standing, Standing::Skipped(_))) {
         let mut row = vec![
             (PLAIN, verdict.namespace.clone()),
-            (PLAIN, format!("{}/{}", verdict.kind.name().to_lowercase(), verdict.name)),
+            (PLAIN, format!("{}/{}", verdict.kind.to_lowercase(), verdict.name)),
             (if verdict.grace < verdict.needed { BAD } else { PLAIN }, format!("{}s", verdict.grace)),
             (PLAIN, format!("{}s", verdict.needed)),
             injection(verdict),
@@ -77,7 +74,7 @@ pub fn render(workloads: &[Verdict], with_namespace: bool) -> String {
 fn injection(verdict: &Verdict) -> Cell {
     match verdict.standing {
         _ if verdict.refused => (BAD, "refused if created".into()),
-        _ if verdict.stale_pods > 0 => (CAUTION, format!("restart {}", count(verdict.stale_pods, "pod"))),
+        _ if let Some(pods @ 1..) = verdict.stale_pods => (CAUTION, format!("restart {}", count(pods, "pod"))),
         Standing::AsAdmitted if verdict.injects.is_empty() => (DIM, "nothing to add".into()),
         Standing::AsAdmitted => (GOOD, "injected".into()),
         Standing::AsWritten if verdict.policies.is_empty() => (DIM, "no policy".into()),

@@ -26,12 +26,15 @@ pub const FRAME: Style = AnsiColor::Blue.on_default().bold();
 pub fn safe(text: &str) -> Cow<'_, str> {
     // With no early exit, this is done many bytes at a time.
     let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~') & (byte != b'#'));
-    if is_plain || !text.contains(is_active) && !text.contains("##[") {
+    // GitHub's runner obeys a line that starts with this, even after spaces.
+    let command = text.trim_start().starts_with("::").then(|| text.len() - text.trim_start().len());
+    if command.is_none() && (is_plain || !text.contains(is_active) && !text.contains("##[")) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
-    for character in text.chars() {
+    for (at, character) in text.char_indices() {
         match character {
+            ':' if command == Some(at) => shown.push_str("\\:"),
             active if is_active(active) => shown.extend(active.escape_default()),
             // CI runners obey `##[command]` anywhere in a line.
             '[' if shown.ends_with("##") => shown.push_str("\\["),
@@ -41,8 +44,7 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// Like [`safe`], for a message that may run over several lines. Later lines start with a bar,
-/// since GitHub's runner obeys a line that starts with `::` even after spaces.
+/// Like [`safe`], for a message that may run over several lines. Later lines start with a bar.
 pub fn safe_lines(text: &str) -> String {
     text.lines().map(safe).collect::<Vec<_>>().join("\n  | ")
 }
@@ -157,7 +159,8 @@ mod tests {
         assert_eq!(safe("café 日本"), "café 日本");
         assert_eq!(safe("a\x1b[2J\u{9b}b\r\n::stop"), "a\\u{1b}[2J\\u{9b}b\\r\\n::stop");
         assert_eq!(safe("\u{202e}gpj ##[error]x"), "\\u{202e}gpj ##\\[error]x");
-        assert_eq!(safe_lines("first\n::error::second"), "first\n  | ::error::second");
+        assert_eq!(safe("  ::error::a ::b"), "  \\::error::a ::b");
+        assert_eq!(safe_lines("first\nsecond"), "first\n  | second");
     }
 
     #[test]

@@ -100,3 +100,27 @@ fn a_baseline_fails_only_on_what_is_new_or_worse() {
     folder.run("check k8s missing.yaml --write-baseline base.json").exits(2).says("was not written");
     assert_eq!(folder.read("base.json"), before);
 }
+
+#[test]
+fn a_baseline_tells_the_pods_grace_period_from_a_probes_and_not_by_its_slowest_container() {
+    let pod = |grace: u32, timeouts: &str| {
+        let probe = json!({"tcpSocket": {"port": 1}, "terminationGracePeriodSeconds": 5});
+        let containers = json!([{"name": "a", "image": "a", "livenessProbe": probe}, {"name": "b", "image": "b"}]);
+        let metadata = json!({"name": "p", "annotations": {"drainwell.dev/app-timeout-seconds": timeouts}});
+        let spec = json!({"terminationGracePeriodSeconds": grace, "containers": containers});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}).to_string()
+    };
+    let folder = Folder::with(&[]);
+    for (before, after, code) in [(pod(70, "60"), pod(10, "60"), 1), (pod(30, "a=60,b=50"), pod(30, "a=20,b=50"), 0)] {
+        folder.write("p.json", before);
+        folder.run("check p.json --write-baseline base").exits(0);
+        folder.write("p.json", after);
+        folder.run("check p.json --baseline base").exits(code);
+    }
+}
+
+#[test]
+fn an_audit_of_some_findings_or_none_writes_no_baseline() {
+    pipe("", "audit --restart-needed --write-baseline base.json").exits(2).says("cannot be used with");
+    pipe("", "audit -o name --write-baseline base.json").exits(2).says("takes no baseline");
+}

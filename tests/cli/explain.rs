@@ -47,6 +47,7 @@ fn a_name_picks_one_workload_from_the_files() {
     let both = format!("{WEB}---\n{}", WEB.replace("web", "api"));
     assert!(!pipe(&both, "explain - deploy/api").exits(0).says("default/api").stdout.contains("default/web"));
     pipe(&both, "explain - sts/api").exits(2).says("no StatefulSet named api");
+    pipe(&both, "explain - deploy/api deploy/nope").exits(2).says("default/api").says("no Deployment named nope");
     pipe("", "explain deploy/web.yaml").exits(2).says("is not a file");
     pipe("", "explain deploy/web").exits(2).says("cannot find a cluster");
 }
@@ -66,4 +67,10 @@ fn a_rule_is_explained_in_the_words_of_the_manual() {
         assert!(words(&rules::manual()).contains(&format!("## {}", words(&page))), "{page}");
         assert!(list.contains(rule.summary));
     }
+}
+
+#[test]
+fn no_name_starts_a_line_with_a_workflow_command() {
+    let page = pipe(&WEB.replace("name: app", "name: '::error::x'"), "explain -").exits(0).says("::error::x").stdout;
+    assert!(!page.lines().any(|line| line.trim_start().starts_with("::")), "{page}");
 }

@@ -3,8 +3,11 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
-use crate::harness::{Namespace, Output, api, eventually, kubectl, operator, project_file, run, workload, yaml};
+use crate::harness::{
+    Namespace, Output, api, eventually, kubectl, operator, project_file, run, wait_until, workload, yaml,
+};
 
 fn drainwell(line: &str, input: &str) -> Output {
     run(env!("CARGO_BIN_EXE_drainwell"), &line.split_whitespace().collect::<Vec<_>>(), input)
@@ -136,26 +139,10 @@ fn audit_names_what_it_may_not_read_and_goes_on() {
     for number in 0..40 {
         namespace.create("deployments", &workload::deployment(&format!("web-{number}"), 0, workload::server()));
     }
-    let folder = tempfile::tempdir().unwrap();
-    let audit_as = |account: &str, resources: &str| {
-        namespace.kubectl(&["create", "serviceaccount", account]).ok();
-        namespace.kubectl(&["create", "role", account, "--verb=list", &format!("--resource={resources}")]).ok();
-        let subject = format!("--serviceaccount={}:{account}", namespace.name);
-        namespace.kubectl(&["create", "rolebinding", account, "--role", account, &subject]).ok();
-        let first = resources.split(',').next().unwrap();
-        let user = format!("--as=system:serviceaccount:{}:{account}", namespace.name);
-        eventually("the role to count", || {
-            namespace.kubectl(&["auth", "can-i", "list", first, &user]).success.then_some(())
-        });
-
-        let mut config: Value =
-            serde_json::from_str(&kubectl(&["config", "view", "--minify", "--flatten", "-o=json"]).ok()).unwrap();
-        config["users"][0]["user"] = json!({"token": namespace.kubectl(&["create", "token", account]).ok().trim()});
-        config["contexts"][0]["context"]["namespace"] = json!(namespace.name);
-        let path = folder.path().join(account);
-        fs::write(&path, config.to_string()).unwrap();
-        drainwell(&format!("audit --kubeconfig {}", path.display()), "")
+    let audit = |config: &NamedTempFile, flags: &str| {
+        drainwell(&format!("audit --kubeconfig {} {flags}", config.path().display()), "")
     };
+    let audit_as = |account: &str, resources: &str| audit(&namespace.kubeconfig_of(account, "list", resources), "");
 
     let reader = audit_as(
         "reader",
@@ -164,13 +151,99 @@ fn audit_names_what_it_may_not_read_and_goes_on() {
     assert!(reader.stderr.contains("not allowed to list clustershutdownpolicies"), "{reader:?}");
     assert!(reader.ok().contains("Audited 40 workloads: no findings"));
 
-    let partial = audit_as("partial", "deployments");
+    let config = namespace.kubeconfig_of("partial", "list", "deployments");
+    let restarts = audit(&config, "--restart-needed");
+    assert!(!restarts.success && restarts.stdout.is_empty() && restarts.stderr.contains("missed"), "{restarts:?}");
+    assert!(!audit(&config, "--format json").stdout.contains("podsToRestart"));
+    let everywhere = workload::policy("ClusterShutdownPolicy", "all", json!({})).to_string();
+    let preview = drainwell(&format!("audit --kubeconfig {} --policy -", config.path().display()), &everywhere);
+    assert!(preview.stderr.contains("not allowed to list namespaces"), "{preview:?}");
+    let partial = audit(&config, "");
     for resource in ["statefulsets", "pods", "services", "shutdownpolicies"] {
         assert!(partial.stderr.contains(&format!("not allowed to list {resource},")), "{partial:?}");
     }
     assert!(partial.stdout.contains("Audited 40 workloads: 40 errors"), "{partial:?}");
 
     assert!(audit_as("outsider", "secrets").refused().contains("cannot read the cluster"));
+    assert!(audit_as("narrow", "daemonsets").refused().contains("cannot read the cluster"));
+}
+
+#[test]
+fn audit_knows_what_the_webhook_refuses_for_want_of_a_service() {
+    let namespace = Namespace::new("audit-deny");
+    let unprobed = workload::deployment("web", 0, workload::with_container(workload::server(), "readinessProbe: null"));
+    namespace.apply(&unprobed);
+    namespace.set_policy("default", "rules: {readiness-missing: Deny}");
+    let audited = report(&format!("audit -n {}", namespace.name), "")["workloads"][0].take();
+    assert_eq!((&audited["refused"], &audited["findings"][0]["rule"]), (&json!(true), &json!("readiness-missing")));
+    assert!(namespace.try_apply(workload::with(unprobed, "metadata: {name: twin}")).refused().contains("readiness"));
+}
+
+#[test]
+fn audit_leaves_out_what_a_restart_would_not_replace() {
+    let namespace = Namespace::new("audit-restart");
+    let on_delete = "{kind: StatefulSet, spec: {serviceName: db, updateStrategy: {type: OnDelete}}}";
+    namespace.apply(workload::with(workload::deployment("db", 1, workload::server()), on_delete));
+    namespace.apply(workload::deployment("web", 1, workload::server()));
+    // What Argo's controller makes of a Rollout that has no template of its own.
+    let _rollouts = crate::rollout::define_argo_rollouts();
+    let rollout =
+        "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: canary}, spec: {workloadRef: {name: web}}}";
+    namespace.apply(yaml(rollout));
+    let revision = "{kind: ReplicaSet, metadata: {name: canary-1, labels: {rollouts-pod-template-hash: '1'}},
+        spec: {template: {metadata: {labels: {rollouts-pod-template-hash: '1'}}}}}";
+    namespace.apply(workload::with(workload::deployment("canary", 1, workload::server()), revision));
+    for app in ["db", "web", "canary"] {
+        namespace.ready_pod(app);
+    }
+    namespace.kubectl(&["rollout", "pause", "deployment/web"]).ok();
+    namespace.set_policy("default", "{}");
+
+    let names = drainwell(&format!("audit -n {} --restart-needed -o name", namespace.name), "");
+    for remark in ["db is left out: under OnDelete", "web is left out: it is paused", "canary is left out: `kubectl"] {
+        assert!(names.stderr.contains(remark), "{names:?}");
+    }
+    assert_eq!(names.ok(), "");
+}
+
+#[test]
+fn the_pods_of_a_custom_controller_are_one_row_under_its_name() {
+    let namespace = Namespace::new("audit-owner");
+    let owner = namespace.create("configmaps", &json!({"metadata": {"name": "db"}}));
+    let reference = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "db", "uid": owner["metadata"]["uid"]}]);
+    for (name, spec) in [("db-x1", workload::server()), ("db-x2", workload::script("httpd -f | cat"))] {
+        let mut pod = workload::pod(name, workload::with(spec, "schedulerName: none"));
+        pod["metadata"]["ownerReferences"] = reference.clone();
+        namespace.create("pods", &pod);
+    }
+    let audited = report(&format!("audit -n {}", namespace.name), "");
+    let [row] = api::items(&audited["workloads"]) else { panic!("{audited:#}") };
+    assert_eq!((&row["kind"], &row["name"]), (&json!("ConfigMap"), &json!("db")));
+    for rule in ["prestop-missing", "shell-loses-signal"] {
+        assert!(api::items(&row["findings"]).iter().any(|finding| finding["rule"] == rule), "{row:#}");
+    }
+}
+
+#[test]
+fn a_namespace_that_the_webhook_leaves_out_needs_no_restart() {
+    let namespace = Namespace::new("audit-reach");
+    namespace.apply(workload::deployment("web", 1, workload::server()));
+    namespace.ready_pod("web");
+    namespace.set_policy("default", "{}");
+    let wait_for_pods = |count: u64| {
+        let counted = || namespace.get("shutdownpolicies", "default").unwrap()["status"]["selectedPods"] == count;
+        wait_until(&format!("the policy to count {count} pods"), counted);
+    };
+    wait_for_pods(1);
+    let line = format!("audit -n {}", namespace.name);
+    assert!(drainwell(&line, "").ok().contains("restart 1 pod"));
+
+    kubectl(&["label", "namespace", &namespace.name, "kubernetes.azure.com/managedby=aks"]).ok();
+    wait_for_pods(0);
+    let table = drainwell(&line, "");
+    assert!(!table.success && table.stdout.contains("left alone"), "{table:?}");
+    assert_eq!(drainwell(&format!("{line} --restart-needed -o name"), "").ok(), "");
+    assert!(drainwell(&format!("explain deploy/web -n {}", namespace.name), "").ok().contains("does not cover"));
 }
 
 #[test]

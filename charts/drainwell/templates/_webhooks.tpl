@@ -11,6 +11,13 @@ annotations:
   {{- toYaml $annotations | nindent 2 }}
 {{- end }}
 
+{{/* The namespaces that the webhooks and the controller apply policies in, as JSON. */}}
+{{- define "drainwell.namespaceSelector" -}}
+{{- $chosen := .Values.webhook.namespaceSelector -}}
+{{- $notOfAKS := dict "key" "kubernetes.azure.com/managedby" "operator" "NotIn" "values" (list "aks") -}}
+{{- merge (dict "matchExpressions" (append ($chosen.matchExpressions | default list) $notOfAKS)) (pick $chosen "matchLabels") | toJson -}}
+{{- end }}
+
 {{/*
 What all webhook entries share. Takes the root context, a path, and a test on the namespace's name.
 There is no caBundle: once something else has set it, Helm cannot upgrade a chart that renders it.
@@ -18,8 +25,7 @@ There is no caBundle: once something else has set it, Helm cannot upgrade a char
 {{- define "drainwell.webhook" -}}
 {{- $webhook := .root.Values.webhook -}}
 {{- $byName := dict "key" "kubernetes.io/metadata.name" "operator" .operator "values" .namespaces -}}
-{{- $notOfAKS := dict "key" "kubernetes.azure.com/managedby" "operator" "NotIn" "values" (list "aks") -}}
-{{- $expressions := concat (list $byName) ($webhook.namespaceSelector.matchExpressions | default list) (list $notOfAKS) -}}
+{{- $selector := include "drainwell.namespaceSelector" .root | fromJson -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 failurePolicy: {{ $webhook.failurePolicy }}
@@ -31,7 +37,7 @@ clientConfig:
     path: {{ .path }}
     port: 443
 namespaceSelector:
-  {{- merge (dict "matchExpressions" $expressions) (pick $webhook.namespaceSelector "matchLabels") | toYaml | nindent 2 }}
+  {{- set $selector "matchExpressions" (prepend $selector.matchExpressions $byName) | toYaml | nindent 2 }}
 {{- end }}
 
 {{- define "drainwell.podWebhook" -}}

@@ -78,6 +78,7 @@ spec:
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             - --drain-seconds={{ .Values.shutdown.drainSeconds }}
+            - {{ printf "--namespace-selector=%s" (include "drainwell.namespaceSelector" .) | squote }}
             {{- if $tlsSecret }}
             - --tls-dir=/tls
             {{- end }}

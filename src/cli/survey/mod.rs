@@ -1,5 +1,6 @@
 //! Reads what `audit` and `explain` need from a cluster. It only lists, and goes on without what it may not.
 
+mod reach;
 mod reader;
 
 use std::path::PathBuf;
@@ -7,12 +8,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+pub use self::reach::Reach;
 use self::reader::Reader;
 use crate::cluster::connect;
 use crate::engine::index::Index;
-use crate::engine::kind::Kind;
-use crate::engine::object::{Labels, Object};
+use crate::engine::kind::{Kind, api_group};
+use crate::engine::object::{Object, OwnerReference, is_drainwell};
 use crate::engine::plan::Purpose;
+use crate::engine::policy::Policy;
 use crate::engine::review::{Review, Services};
 use crate::engine::workload::Workload;
 use crate::report::Problem;
@@ -53,11 +56,13 @@ pub struct Survey {
     pub namespace: String,
     pub index: Index,
     pub services: Services,
-    /// Nothing says that the webhook is missing.
-    pub injects: bool,
+    /// Everywhere, if that cannot be read. Nowhere, if the webhook is not installed.
+    pub reach: Reach,
     /// Without pods, unless one was asked for by name.
     pub workloads: Vec<Object>,
     pub pods: Vec<Pods>,
+    /// The pods and the policies could be listed, so it is known which pods are stale.
+    pub knows_restarts: bool,
     /// The `SIGKILLed` events of a single workload, if they could be read.
     pub kills: Option<Vec<Value>>,
     pub problems: Vec<Problem>,
@@ -69,15 +74,34 @@ pub struct Pods {
     pub count: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Owner<'a> {
+    pub group: &'a str,
+    pub kind: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Owner<'a> {
+    pub fn named_by(reference: &'a OwnerReference) -> Self {
+        Self { group: api_group(&reference.api_version), kind: &reference.kind, name: &reference.name }
+    }
+
+    pub fn of_kind(kind: Kind, name: &'a str) -> Self {
+        Self { group: kind.group(), kind: kind.name(), name }
+    }
+}
+
 impl Pods {
-    /// The kind and name of the object that a person applied to get them, as far as a pod tells.
-    pub fn owner(&self) -> Option<(&str, &str)> {
+    /// The object that a person applied to get them, as far as a pod tells.
+    pub fn owner(&self) -> Option<Owner<'_>> {
         let metadata = &self.example.metadata;
-        let owner = metadata.owner()?;
+        // A node owns its mirror pods, but is no workload.
+        let owner = metadata.owner().filter(|owner| owner.kind != "Node")?;
         let through_replica_set = REVISION_LABELS.iter().find_map(|(label, kind)| {
-            Some((kind.name(), owner.name.strip_suffix(&**metadata.labels.get(*label)?)?.strip_suffix('-')?))
+            let name = owner.name.strip_suffix(&**metadata.labels.get(*label)?)?.strip_suffix('-')?;
+            Some(Owner::of_kind(*kind, name))
         });
-        Some(through_replica_set.filter(|_| owner.kind == "ReplicaSet").unwrap_or((&owner.kind, &owner.name)))
+        Some(through_replica_set.filter(|_| owner.kind == "ReplicaSet").unwrap_or(Owner::named_by(owner)))
     }
 
     /// Whether the webhook would change these pods if they were created now.
@@ -93,19 +117,15 @@ impl Pods {
     }
 }
 
-/// The webhook is never called for its own pods.
-pub fn is_drainwell(pod_labels: &Labels) -> bool {
-    pod_labels.get("app.kubernetes.io/name").is_some_and(|name| *name == "drainwell")
-}
-
 impl Survey {
-    pub fn take(args: &ClusterArgs, scope: Scope) -> Result<Self> {
+    /// `previewed` policies are not put into the index, but decide what is worth reading.
+    pub fn take(args: &ClusterArgs, scope: Scope, previewed: &[Policy]) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
             let (client, config) = connect(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
             let namespace = args.namespace.clone().unwrap_or(config.default_namespace);
             let within = (!matches!(scope, Scope::Cluster)).then_some(&*namespace);
-            let survey = Reader::new(client, within).survey(scope, &namespace).await;
+            let survey = Reader::new(client, within, previewed).survey(scope, &namespace).await;
             survey.with_context(|| format!("cannot read the cluster at {}", config.cluster_url))
         })
     }

@@ -12,20 +12,21 @@ use kube::Client;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Pods, REVISION_LABELS, Scope, Survey};
+use super::{Pods, REVISION_LABELS, Reach, Scope, Survey};
 use crate::api::GROUP;
 use crate::api::annotations::INJECTED;
 use crate::cluster::Collection;
 use crate::engine::index::{Index, IndexedKind, IndexedObject};
 use crate::engine::kind::Kind;
 use crate::engine::object::Object;
-use crate::engine::policy::Unknowns;
+use crate::engine::policy::{Policy, Unknowns};
 use crate::engine::review::Services;
 use crate::report::Problem;
 
 pub struct Reader<'a> {
     client: Client,
     within: Option<&'a str>,
+    previewed: &'a [Policy],
     progress: ProgressBar,
     failures: RefCell<Vec<(&'static str, kube::Error)>>,
     problems: RefCell<Vec<Problem>>,
@@ -33,13 +34,13 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// `within` is the namespace to keep to. Progress shows on a terminal until the reader is dropped.
-    pub fn new(client: Client, within: Option<&'a str>) -> Self {
+    pub fn new(client: Client, within: Option<&'a str>, previewed: &'a [Policy]) -> Self {
         let progress =
             ProgressBar::new_spinner().with_message("Reading the cluster").with_finish(ProgressFinish::AndClear);
         if !progress.is_hidden() {
             progress.enable_steady_tick(Duration::from_millis(100));
         }
-        Self { client, within, progress, failures: RefCell::default(), problems: RefCell::default() }
+        Self { client, within, previewed, progress, failures: RefCell::default(), problems: RefCell::default() }
     }
 
     pub async fn survey(&self, scope: Scope<'_>, namespace: &str) -> Result<Survey> {
@@ -48,37 +49,41 @@ impl<'a> Reader<'a> {
             _ => Kind::ALL.into_iter().filter(|kind| *kind != Kind::Pod).collect(),
         };
         let workloads = join_all(kinds.iter().map(|kind| self.workloads(*kind, scope)));
-        let ((index, injects), workloads, (pods, kills)) =
+        let ((index, reach), workloads, (pods, kills)) =
             join3(self.surroundings(), workloads, join(self.pods(), self.kills(scope))).await;
 
         let mut failures = self.failures.take();
         failures.sort_by_key(|(resource, _)| *resource);
-        let failure_of = |resource: &str| failures.iter().position(|(failed, _)| *failed == resource);
-        let failed_kinds = kinds.iter().filter(|kind| **kind != Kind::Rollout || kinds.len() == 1);
-        let failed_kinds: Option<Vec<usize>> =
-            failed_kinds.map(|kind| failure_of(Collection::of_workloads(*kind).resource)).collect();
-        if let Some(failed) = failed_kinds.filter(|_| pods.is_empty() || kinds.len() == 1) {
-            bail!("{}", reason(&failures[failed[0]].1));
+        let failure_of = |resource: &str| Some(&failures.iter().find(|(failed, _)| *failed == resource)?.1);
+        let workloads: Vec<Object> = workloads.into_iter().flatten().collect();
+        let saw_nothing = workloads.is_empty() && (pods.is_empty() || kinds.len() == 1);
+        let mut expected = kinds.iter().filter(|kind| saw_nothing && (**kind != Kind::Rollout || kinds.len() == 1));
+        if let Some(error) = expected.find_map(|kind| failure_of(Collection::of_workloads(*kind).resource)) {
+            bail!("{}", reason(error));
         }
+        let knows_restarts =
+            ["pods", "shutdownpolicies", "clustershutdownpolicies"].iter().all(|needed| failure_of(needed).is_none());
         let services = if failure_of("services").is_some() { Services::MayFollow } else { Services::Complete };
         let mut problems = self.problems.take();
-        problems.extend(self.name_failures(&failures, &index));
-        if !injects {
+        problems.extend(self.name_failures(&failures, &index, &reach));
+        if reach.is_nowhere() && index.has_policies() {
             problems
                 .push(Problem::warning("the cluster has policies but not drainwell's webhook, so nothing is injected"));
         }
-        let workloads = workloads.into_iter().flatten().collect();
-        Ok(Survey { namespace: namespace.into(), index, services, injects, workloads, pods, kills, problems })
+        let namespace = namespace.into();
+        Ok(Survey { namespace, index, services, reach, workloads, pods, knows_restarts, kills, problems })
     }
 
-    fn name_failures(&self, failures: &[(&'static str, kube::Error)], index: &Index) -> Vec<Problem> {
-        let has_cluster_policies = !index.names(IndexedKind::ClusterShutdownPolicy).is_empty();
+    fn name_failures(&self, failures: &[(&'static str, kube::Error)], index: &Index, reach: &Reach) -> Vec<Problem> {
+        let has_cluster_policies = !index.names(IndexedKind::ClusterShutdownPolicy).is_empty()
+            || self.previewed.iter().any(Policy::is_cluster_wide);
         let mut problems = Vec::new();
         for (resource, error) in failures {
             let consequence = match *resource {
-                "namespaces" if !has_cluster_policies => continue,
+                "namespaces" if has_cluster_policies => "policies that select namespaces by label are not applied",
+                "namespaces" if reach.asks_for_labels() => "drainwell's webhook is taken to cover every one",
+                "namespaces" => continue,
                 "mutatingwebhookconfigurations" => "drainwell's webhook is taken to be installed",
-                "namespaces" => "policies that select namespaces by label are not applied",
                 "services" => "only declared ports show which pods take traffic",
                 "ingresses" => "the longer pause for a cloud load balancer may be missed",
                 "configmaps" => "timeouts that are set there are unknown",
@@ -136,7 +141,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    async fn surroundings(&self) -> (Index, bool) {
+    async fn surroundings(&self) -> (Index, Reach) {
         let index = RefCell::new(Index::default());
         let lists = IndexedKind::ALL.map(|kind| {
             let collection = match (Collection::of_indexed(kind), self.within) {
@@ -154,19 +159,15 @@ impl<'a> Reader<'a> {
         });
         join_all(lists).await;
         let index = index.into_inner();
-        let injects = !index.has_policies() || self.may_have_webhook().await;
-        (index, injects)
+        let has_policies = index.has_policies() || !self.previewed.is_empty();
+        (index, if has_policies { self.reach().await } else { Reach::everywhere() })
     }
 
     /// Policies outlive an uninstall.
-    async fn may_have_webhook(&self) -> bool {
-        let mut found = false;
-        let configurations = Collection::new("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations");
-        let is_known = self.list(configurations, |configuration: Value| {
-            let mut webhooks = configuration["webhooks"].as_array().into_iter().flatten();
-            found |= webhooks.any(|webhook| webhook["name"].as_str().is_some_and(|name| name.ends_with(GROUP)));
-        });
-        !is_known.await || found
+    async fn reach(&self) -> Reach {
+        let mut configurations = Vec::new();
+        let is_known = self.list(Collection::of_mutators(), |configuration| configurations.push(configuration)).await;
+        if is_known { Reach::of(configurations) } else { Reach::everywhere() }
     }
 
     async fn workloads(&self, kind: Kind, scope: Scope<'_>) -> Vec<Object> {

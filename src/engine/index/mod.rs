@@ -13,9 +13,9 @@ use super::environment::ConfigMapFacts;
 use super::load_balancer::LoadBalancer;
 use super::object::Labels;
 use super::policy::{Policy, PolicyId, Unknowns};
-use super::selector::{Anchor, Scope, SelectorSet};
+use super::selector::{Anchor, Scope, Selector, SelectorSet};
 
-const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 #[derive(Debug, Default)]
 pub struct Index {
@@ -155,6 +155,14 @@ impl Index {
         selected.retain(|policy| policy.pods.matches(labels));
         selected.sort_unstable_by(|a, b| a.precedence().cmp(&b.precedence()));
         selected
+    }
+
+    /// Whether `selector` matches a namespace. One that we have not seen can be ruled out only by its name.
+    pub fn may_select(&self, selector: &Selector, namespace: &str) -> bool {
+        match self.namespaces.get(namespace).and_then(|entry| entry.labels.as_ref()) {
+            Some(labels) => selector.matches(labels),
+            None => selector.allows(NAMESPACE_NAME_LABEL, namespace),
+        }
     }
 
     /// The Services that select a pod, by name.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::GROUP;
+use crate::engine::kind::api_group;
 use crate::engine::load_balancer::LoadBalancer;
 use crate::engine::object::{Labels, Metadata};
 use crate::engine::port;
@@ -34,7 +35,7 @@ impl IndexedKind {
     ];
 
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
-        match (api_version.rsplit_once('/').map_or("", |(group, _)| group), kind) {
+        match (api_group(api_version), kind) {
             ("", "Service") => Some(Self::Service),
             ("", "ConfigMap") => Some(Self::ConfigMap),
             ("", "Namespace") => Some(Self::Namespace),

@@ -1,23 +1,21 @@
 //! `drainwell audit`
 
-use std::collections::HashMap;
+mod subjects;
+
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
+use self::subjects::Auditor;
 use super::Outcome;
 use super::files::{insert_given, read_policies};
-use super::images::{ImageArgs, Images};
-use super::judge::{self, FailOn, ReportArgs};
-use super::survey::{ClusterArgs, Pods, Scope, Survey, is_drainwell};
+use super::images::ImageArgs;
+use super::judge::{FailOn, ReportArgs};
+use super::survey::{ClusterArgs, Reach, Scope, Survey};
 use crate::engine::index::Index;
-use crate::engine::kind::Kind;
-use crate::engine::object::Object;
-use crate::engine::review::{Exemption, Services};
-use crate::engine::workload::Workload;
 use crate::report::terminal::{self, count, safe};
-use crate::report::{Report, Standing, Verdict, table, text};
+use crate::report::{Problem, Report, Standing, Verdict, table, text};
 
 /// Judge a cluster's workloads, worst first; it only reads, and needs no operator
 #[derive(clap::Args)]
@@ -40,7 +38,7 @@ pub struct Args {
     policy: Vec<PathBuf>,
 
     /// Only workloads whose running pods lack what would be injected
-    #[arg(long)]
+    #[arg(long, conflicts_with = "write_baseline")]
     restart_needed: bool,
 
     /// Print something other than the table
@@ -63,27 +61,34 @@ enum Style {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
+    let has_baseline = args.report.baseline.is_some() || args.report.write_baseline.is_some();
+    ensure!(!has_baseline || args.output != Some(Style::Name), "`-o name` shows no findings, so it takes no baseline");
     let previewed = read_policies(&args.policy)?;
     let scope = if args.all_namespaces { Scope::Cluster } else { Scope::Namespace };
-    let Survey { namespace, mut index, services, injects, workloads, pods, mut problems, .. } =
-        Survey::take(&args.cluster, scope)?;
-    let subjects = subjects(&workloads, &pods);
-    let (images, unreadable) = args.images.look_up(subjects.iter().map(|subject| subject.object))?;
+    let Survey { namespace, mut index, services, reach, workloads, pods, knows_restarts, mut problems, .. } =
+        Survey::take(&args.cluster, scope, &previewed)?;
+    let subjects = subjects::gather(&workloads, &pods);
+    let objects = || subjects.iter().flat_map(|subject| subject.objects.iter().copied());
+    let (images, unreadable) = args.images.look_up(objects())?;
     problems.extend(unreadable);
+    if args.restart_needed && !knows_restarts {
+        problems.push(Problem::error("without all pods and policies, workloads that need a restart may be missed"));
+    }
 
-    let judge_all = |index: &Index, injects: bool| -> Vec<Verdict> {
-        let auditor = Auditor { index, services, injects, images: &images, all_namespaces: args.all_namespaces };
+    let judge_all = |index: &Index, reach: &Reach| -> Vec<Verdict> {
+        let all_namespaces = args.all_namespaces;
+        let auditor = Auditor { index, services, reach, knows_restarts, images: &images, all_namespaces };
         subjects.par_iter().filter_map(|subject| auditor.judge(subject)).collect()
     };
-    let mut verdicts = judge_all(&index, injects);
+    let mut verdicts = judge_all(&index, &reach);
     let mut preview = String::new();
     if !previewed.is_empty() {
-        let namespaces = subjects.iter().map(|subject| &*subject.object.metadata.namespace).collect();
+        let namespaces = objects().map(|object| &*object.metadata.namespace).collect();
         insert_given(&mut index, previewed, &namespaces);
-        let now = std::mem::replace(&mut verdicts, judge_all(&index, true));
+        let now = std::mem::replace(&mut verdicts, judge_all(&index, &reach.once_installed()));
         preview = table::preview(&now.iter().zip(&verdicts).collect::<Vec<_>>());
     }
-    verdicts.retain(|verdict| !args.restart_needed || verdict.stale_pods > 0);
+    verdicts.retain(|verdict| !args.restart_needed || verdict.needs_restart());
     table::sort_worst_first(&mut verdicts);
     let report = Report { workloads: verdicts, problems, known: 0 };
     if args.output == Some(Style::Name) {
@@ -91,6 +96,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
     let place = if args.all_namespaces { "the cluster".into() } else { format!("namespace {}", safe(&namespace)) };
     args.report.conclude(report, |report| match &report.workloads[..] {
+        [] if !report.is_complete() => String::new(),
         [] if args.restart_needed => format!("No workload in {place} needs a restart.\n"),
         [] => format!("No workload found in {place}.\n"),
         workloads => {
@@ -103,7 +109,7 @@ pub fn run(args: Args) -> Result<Outcome> {
 
 fn advice(workloads: &[Verdict], args: &Args) -> String {
     let mut advice = String::new();
-    let stale = workloads.iter().filter(|verdict| verdict.stale_pods > 0).count();
+    let stale = workloads.iter().filter(|verdict| verdict.needs_restart()).count();
     if stale > 0 {
         let number = count(stale, "workload");
         advice += &format!(
@@ -121,9 +127,8 @@ fn advice(workloads: &[Verdict], args: &Args) -> String {
 fn print_names(report: &Report, args: &Args) -> Result<Outcome> {
     let (mut names, mut remarks) = (String::new(), text::problems(&report.problems));
     for verdict in report.workloads.iter().filter(|verdict| !matches!(verdict.standing, Standing::Skipped(_))) {
-        if args.restart_needed && !matches!(verdict.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet) {
-            remarks +=
-                &format!("{} is left out: `kubectl rollout restart` does not take it.\n", safe(&verdict.to_string()));
+        if let Some(obstacle) = verdict.restart_obstacle.filter(|_| args.restart_needed) {
+            remarks += &format!("{} is left out: {obstacle}.\n", safe(&verdict.to_string()));
             continue;
         }
         let namespace = if args.all_namespaces { format!(" -n {}", verdict.namespace) } else { String::new() };
@@ -132,55 +137,4 @@ fn print_names(report: &Report, args: &Args) -> Result<Outcome> {
     terminal::eprint(&remarks);
     terminal::print(&names)?;
     Ok(FailOn::Never.outcome(report))
-}
-
-/// A row of the audit.
-struct Subject<'a> {
-    object: &'a Object,
-    pods: Vec<&'a Pods>,
-}
-
-/// Objects that no listed workload owns, each with the pods that it has made. Pods of anything else stand for themselves.
-fn subjects<'a>(workloads: &'a [Object], pods: &'a [Pods]) -> Vec<Subject<'a>> {
-    let name_of = |object: &'a Object| (&*object.metadata.namespace, &*object.kind, &*object.metadata.name);
-    let listed: HashMap<_, usize> = workloads.iter().map(name_of).zip(0..).collect();
-    let parent_of = |object: &'a Object| {
-        let owner = object.metadata.owner()?;
-        listed.get(&(&*object.metadata.namespace, &*owner.kind, &*owner.name)).copied()
-    };
-    let mut subjects: Vec<Subject> = workloads.iter().map(|object| Subject { object, pods: Vec::new() }).collect();
-    for group in pods {
-        match group.owner().and_then(|(kind, name)| listed.get(&(&*group.example.metadata.namespace, kind, name))) {
-            Some(&owner) => subjects[parent_of(&workloads[owner]).unwrap_or(owner)].pods.push(group),
-            None => subjects.push(Subject { object: &group.example, pods: vec![group] }),
-        }
-    }
-    subjects.retain(|subject| parent_of(subject.object).is_none());
-    subjects
-}
-
-struct Auditor<'a> {
-    index: &'a Index,
-    services: Services,
-    injects: bool,
-    images: &'a Images,
-    all_namespaces: bool,
-}
-
-impl Auditor<'_> {
-    fn judge(&self, Subject { object, pods }: &Subject) -> Option<Verdict> {
-        let workload = Workload::read(object, &object.metadata.namespace, self.index, &|image| self.images.get(image))?;
-        let (review, is_selected) = judge::review(&workload, self.index, self.services);
-        let standing = match review.exemption() {
-            Some(exemption @ Exemption::OptedOut) => Standing::Skipped(exemption.reason()),
-            Some(exemption @ Exemption::KubeSystem) if self.all_namespaces => Standing::Skipped(exemption.reason()),
-            None if is_selected && self.injects && !is_drainwell(&workload.pod_labels) => Standing::AsAdmitted,
-            _ => Standing::AsWritten,
-        };
-        let mut verdict = judge::verdict(&workload, &review, self.index, standing);
-        if standing == Standing::AsAdmitted {
-            verdict.stale_pods = pods.iter().filter(|group| group.are_stale(self.index)).map(|group| group.count).sum();
-        }
-        Some(verdict)
-    }
 }
