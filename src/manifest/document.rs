@@ -25,10 +25,12 @@ pub struct Entry {
 
 impl<'a> Document<'a> {
     pub(super) fn parse(source: &'a str, range: Range<usize>) -> Result<Self, SyntaxError> {
-        let offset = range.start;
-        match Tree::parse(&source[range]) {
+        let (offset, text) = (range.start, &source[range]);
+        match Tree::parse(text) {
             Ok(tree) => Ok(Self { offset, tree }),
-            Err(error) => Err(SyntaxError { offset: offset + error.offset, ..error }),
+            Err(error) => {
+                Err(SyntaxError { offset: offset + error.offset, is_in_secret: names_a_secret(text), ..error })
+            }
         }
     }
 
@@ -128,4 +130,10 @@ impl<'a> Document<'a> {
         };
         self.offset + span.start..self.offset + span.end
     }
+}
+
+/// For text that cannot be parsed.
+fn names_a_secret(text: &str) -> bool {
+    let is_between = |letter: char| letter.is_whitespace() || ":\"'".contains(letter);
+    text.split("kind").skip(1).any(|rest| rest.trim_start_matches(is_between).starts_with("Secret"))
 }

@@ -25,6 +25,14 @@ pub struct SyntaxError {
     /// In bytes from the start of the text.
     pub offset: usize,
     pub message: String,
+    /// The document seems to hold a Secret, so its text must not be shown.
+    pub is_in_secret: bool,
+}
+
+impl SyntaxError {
+    fn at(offset: usize, message: impl Into<String>) -> Self {
+        Self { offset, message: message.into(), is_in_secret: false }
+    }
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ impl<'a> Tree<'a> {
                 let offset = error.marker().byte_offset().unwrap_or(0);
                 match error.kind() {
                     ErrorKind::RecursionLimitExceeded => too_deep(offset),
-                    _ => no_break_space_near(text, offset).unwrap_or(SyntaxError { offset, message: error.info() }),
+                    _ => no_break_space_near(text, offset).unwrap_or(SyntaxError::at(offset, error.info())),
                 }
             })?;
             builder.take(event, span.byte_range().unwrap_or_default())?;
@@ -42,11 +42,11 @@ impl<'a> Tree<'a> {
 }
 
 fn too_deep(offset: usize) -> SyntaxError {
-    SyntaxError { offset, message: format!("nested deeper than the limit of {MAX_DEPTH} levels") }
+    SyntaxError::at(offset, format!("nested deeper than the limit of {MAX_DEPTH} levels"))
 }
 
 fn no_break_space(offset: usize) -> SyntaxError {
-    SyntaxError { offset, message: "a no-break space (U+00A0) stands where YAML needs a plain one".into() }
+    SyntaxError::at(offset, "a no-break space (U+00A0) stands where YAML needs a plain one")
 }
 
 /// One that indents, or follows `:` or `-`. The parser trips on its line or on the next.
@@ -145,7 +145,7 @@ impl<'a> Builder<'a> {
     }
 
     fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<(), SyntaxError> {
-        let error = |message: String| SyntaxError { offset: span.start, message };
+        let error = |message: String| SyntaxError::at(span.start, message);
         let (target, extent) =
             *self.anchors.get(&anchor).ok_or_else(|| error("an alias stands inside its own anchor".into()))?;
         self.allowance = self.allowance.checked_sub(extent.bytes).ok_or_else(|| {
@@ -203,7 +203,7 @@ impl<'a> Builder<'a> {
             return Ok(());
         };
         if parent.is_mapping && !is_value && extent.depth > 0 {
-            return Err(SyntaxError { offset, message: "a key must be a string, not a mapping or a list".into() });
+            return Err(SyntaxError::at(offset, "a key must be a string, not a mapping or a list"));
         }
         parent.extent.bytes += extent.bytes;
         parent.extent.depth = parent.extent.depth.max(extent.depth + 1);

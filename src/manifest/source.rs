@@ -40,6 +40,12 @@ pub struct Excerpt {
     pub marked: Range<usize>,
 }
 
+impl Excerpt {
+    pub fn without_text(self) -> Self {
+        Self { text: String::new(), marked: 0..0, ..self }
+    }
+}
+
 impl Source {
     pub fn read(input: &Input) -> io::Result<Self> {
         let limit = MAX_MEBIBYTES << 20;

@@ -58,7 +58,7 @@ impl Page {
             let _ = write!(self.out, "  {}", paint(ACCENT, safe(subject)));
         }
         self.out.push('\n');
-        if let Some(excerpt) = excerpt {
+        if let Some(excerpt) = excerpt.filter(|excerpt| !excerpt.text.is_empty()) {
             self.snippet(excerpt, gutter, level);
         }
         gutter

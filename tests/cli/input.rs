@@ -139,3 +139,14 @@ fn a_file_past_the_size_limit_is_refused_unread() {
     File::create(folder.path("huge.yaml")).unwrap().set_len(600 << 20).unwrap();
     folder.run("check huge.yaml").exits(2).says("limit of 512 MiB");
 }
+
+#[test]
+fn a_syntax_error_in_a_secret_is_placed_but_not_quoted() {
+    let yaml = "apiVersion: v1\nstringData:\n  password: hunter2: x\nkind: Secret\n";
+    let json = "{\"kind\": \"Secret\",\n\"stringData\": {\n\"password\": \"hunter2\" \"a\": 1}}\n";
+    for (secret, command) in [yaml, json].into_iter().flat_map(|it| ["check -", "explain -"].map(|line| (it, line))) {
+        let run = pipe(secret, command).exits(2).says("<stdin>:3");
+        assert!(!run.stderr.contains("hunter2"), "{run:?}");
+        pipe(&secret.replace("Secret", "ConfigMap"), command).says("hunter2");
+    }
+}

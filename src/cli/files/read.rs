@@ -78,7 +78,9 @@ impl<'s> Contents<'s> {
                 }
                 Err(error) => {
                     let message = format!("cannot parse this: {}", error.message);
-                    contents.problems.push(broken(source, error.offset..error.offset, message));
+                    let mut problem = broken(source, error.offset..error.offset, message);
+                    problem.excerpt = problem.excerpt.map(|it| if error.is_in_secret { it.without_text() } else { it });
+                    contents.problems.push(problem);
                 }
             }
         }
