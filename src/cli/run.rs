@@ -84,7 +84,8 @@ pub fn run(args: Args) -> Result<Outcome> {
 async fn operate(args: Args) -> Result<()> {
     let registries = AllowList::parse(&args.image_registry)?;
     let stopping = stop_signal()?;
-    let (client, _) = cluster::connect(None, None).await?;
+    let (client, mut connection) = cluster::connect(None, None).await?;
+    connection.default_retry = false;
     let (telemetry, index, certificates) = (Telemetry::default(), LiveIndex::default(), Certificates::new());
     let is_ready = Arc::new(AtomicBool::new(false));
 
@@ -105,6 +106,7 @@ async fn operate(args: Args) -> Result<()> {
         namespace: args.namespace.clone(),
         lease: args.name.clone(),
         pod_name: args.pod_name.clone(),
+        writer: connection.try_into()?,
         covered_namespaces: args.namespace_selector.clone().unwrap_or_default(),
         images: (!args.image_registry.is_empty()).then(|| Arc::new(Background::new(registries))),
     };

@@ -24,6 +24,8 @@ const WATCH_SECONDS: u32 = 180;
 pub(super) const SILENCE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// A watch that opens and then fails at the same version so many times will not get past it.
+const MOST_TRIES_AT_A_VERSION: u32 = 3;
 
 #[derive(Debug)]
 pub enum Event<T> {
@@ -69,7 +71,7 @@ pub async fn watch<T: DeserializeOwned>(
 ) -> ! {
     let resource = collection.resource;
     let mut version: Option<String> = None;
-    let mut retry = FIRST_RETRY;
+    let (mut retry, mut failed_tries) = (FIRST_RETRY, 0);
     telemetry.watch_contact(resource).now();
     loop {
         let started = Instant::now();
@@ -80,6 +82,7 @@ pub async fn watch<T: DeserializeOwned>(
                 Ok(listed) => {
                     version = Some(listed);
                     telemetry.listed(resource);
+                    telemetry.watch_contact(resource).now();
                     handle(Event::InitDone);
                 }
                 Err(error) => {
@@ -92,7 +95,14 @@ pub async fn watch<T: DeserializeOwned>(
             }
             continue;
         };
-        let ended = follow(&client, &collection, from, &telemetry, &mut handle).await;
+        let (began_at, mut was_open) = (from.clone(), false);
+        let mut deliver = |event| {
+            was_open = true;
+            handle(event);
+        };
+        let ended = follow(&client, &collection, from, &telemetry, &mut deliver).await;
+        let is_stuck = was_open && *from == began_at && ended.as_ref().is_err_and(may_be_of_the_version);
+        failed_tries = if is_stuck { failed_tries + 1 } else { 0 };
         if ended.is_err() || started.elapsed() <= LONGEST_RETRY {
             handle(Event::Following(false));
         }
@@ -100,6 +110,9 @@ pub async fn watch<T: DeserializeOwned>(
             Err(kube::Error::Api(status)) if history_is_gone(&status) => version = None,
             Err(error) => telemetry.api_error("watch", resource, &error),
             Ok(()) => {}
+        }
+        if failed_tries == MOST_TRIES_AT_A_VERSION {
+            (version, failed_tries) = (None, 0);
         }
         if started.elapsed() > LONGEST_RETRY {
             retry = FIRST_RETRY;
@@ -126,7 +139,6 @@ async fn follow<T: DeserializeOwned>(
     let body = client.request_stream(request).await?;
     let mut lines = pin!(body.lines());
     let contact = telemetry.watch_contact(collection.resource);
-    contact.now();
     handle(Event::Following(true));
     while let Some(text) = lines.next().await {
         let text = text.map_err(kube::Error::ReadEvents)?;
@@ -143,6 +155,7 @@ async fn follow<T: DeserializeOwned>(
         contact.now();
         event.into_iter().for_each(&mut *handle);
     }
+    contact.now();
     // A watch that ran its course has shown all that there was when it began.
     if let Some(fresh) = fresh.filter(|_| opened.elapsed().as_secs() >= WATCH_SECONDS.into()) {
         *version = fresh;
@@ -153,6 +166,11 @@ async fn follow<T: DeserializeOwned>(
 /// Our version has been compacted away, or lies in the future of an etcd that was restored.
 fn history_is_gone(status: &Status) -> bool {
     status.code == 410 || status.message.contains("Too large resource version")
+}
+
+/// Not a lost connection or a busy server, after which a list would only add to the load.
+fn may_be_of_the_version(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::SerdeError(_)) || matches!(error, kube::Error::Api(status) if status.code != 429)
 }
 
 fn parse<T: DeserializeOwned>(item: Item, resource: &str) -> Option<T> {
@@ -169,4 +187,36 @@ async fn back_off(retry: &mut Duration) {
     let jitter = getrandom::u32().unwrap_or(0) % 50;
     sleep(*retry * (75 + jitter) / 100).await;
     *retry = (*retry * 2).min(LONGEST_RETRY);
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::http::Uri;
+    use serde_json::{Value, json};
+    use tokio::sync::mpsc::unbounded_channel;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_watch_that_keeps_failing_at_one_version_lists_again() {
+        let _ = crate::tls::provider().install_default();
+        let answer = async |uri: Uri| match uri.query().unwrap_or_default().contains("watch=") {
+            true => json!({"type": "ERROR", "object": {"kind": "Status", "code": 500}}).to_string(),
+            false => json!({"metadata": {"resourceVersion": "1"}, "items": []}).to_string(),
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+
+        let (sender, mut events) = unbounded_channel();
+        let send = move |event: Event<Value>| drop(sender.send(event));
+        tokio::spawn(watch(config.try_into().unwrap(), Collection::new("v1", "pods"), Telemetry::default(), send));
+        let (mut lists, mut tries) = (0, 0);
+        while lists < 2 && tries <= MOST_TRIES_AT_A_VERSION {
+            let event = events.recv().await.unwrap();
+            lists += u32::from(matches!(event, Event::InitDone));
+            tries += u32::from(matches!(event, Event::Following(true)));
+        }
+        assert_eq!((lists, tries), (2, MOST_TRIES_AT_A_VERSION));
+    }
 }

@@ -49,19 +49,20 @@ impl Election {
         Self { api, name, ballot: Ballot::new(identity, Instant::now()), telemetry }
     }
 
-    /// Takes part until `stop`, then gives the Lease up so that the next leader need not wait.
-    pub async fn run(mut self, role: watch::Sender<Role>, stop: CancellationToken) {
-        stop.run_until_cancelled(self.campaign(&role)).await;
+    /// Takes part while `is_fit` and until `stop`, then gives the Lease up so that the next leader need not wait.
+    pub async fn run(mut self, role: watch::Sender<Role>, is_fit: impl Fn() -> bool, stop: CancellationToken) {
+        stop.run_until_cancelled(self.campaign(&role, is_fit)).await;
         role.send_replace(Role::Candidate);
         if !matches!(timeout(CALL_LIMIT, self.release()).await, Ok(Ok(()))) {
             tracing::warn!(lease = self.name, "could not release the Lease, so it will run out");
         }
     }
 
-    async fn campaign(&mut self, role: &watch::Sender<Role>) {
+    async fn campaign(&mut self, role: &watch::Sender<Role>, is_fit: impl Fn() -> bool) {
         let mut renewed = Instant::now();
         loop {
             let began = Instant::now();
+            self.ballot.is_fit = is_fit();
             let was_leader = *role.borrow() == Role::Leader;
             let news = match timeout(CALL_LIMIT, self.round()).await.ok().flatten() {
                 None if was_leader && renewed.elapsed() > STEP_DOWN_AFTER => Some(Role::Candidate),
@@ -128,6 +129,7 @@ struct Ballot {
     identity: String,
     started: Instant,
     has_claimed: bool,
+    is_fit: bool,
     /// Another holder's Lease, and since when it has looked like that.
     seen: Option<(LeaseSpec, Instant)>,
 }
@@ -135,7 +137,7 @@ struct Ballot {
 #[derive(Debug, PartialEq)]
 enum Step {
     Claim(LeaseSpec),
-    /// The holder was this pod's previous process.
+    /// The holder was this pod's previous process, or is no longer fit to lead.
     Vacate(LeaseSpec),
     Follow,
     Wait,
@@ -143,12 +145,12 @@ enum Step {
 
 impl Ballot {
     fn new(identity: String, started: Instant) -> Self {
-        Self { identity, started, has_claimed: false, seen: None }
+        Self { identity, started, has_claimed: false, is_fit: true, seen: None }
     }
 
     fn consider(&mut self, mut spec: LeaseSpec, now: Instant, wall_clock: Timestamp) -> Step {
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
-        if holder == self.identity && !self.has_claimed {
+        if holder == self.identity && !(self.has_claimed && self.is_fit) {
             self.started = now;
             return Step::Vacate(LeaseSpec { holder_identity: None, ..spec });
         }
@@ -165,6 +167,9 @@ impl Ballot {
                 if now.duration_since(*since) < Duration::from_secs(seconds.unwrap_or(LEASE_SECONDS.into())) {
                     return Step::Wait;
                 }
+            }
+            if !self.is_fit {
+                return Step::Wait;
             }
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = Some(MicroTime(wall_clock));
@@ -210,6 +215,17 @@ mod tests {
         let taken = claimed(second.consider(renewed, after(31), Timestamp::now()));
         assert_eq!((taken.holder_identity.as_deref(), taken.lease_transitions), (Some("second"), Some(1)));
         assert_eq!(first.consider(taken, after(32), Timestamp::now()), Step::Follow);
+    }
+
+    #[test]
+    fn an_unfit_leader_makes_way_and_stands_again_only_once_it_is_fit() {
+        let (mut leader, later) = (ballot("leader"), Instant::now() + Duration::from_secs(60));
+        let held = claimed(leader.consider(LeaseSpec::default(), later, Timestamp::now()));
+        leader.is_fit = false;
+        let Step::Vacate(vacant) = leader.consider(held, later, Timestamp::now()) else { panic!("it kept the Lease") };
+        assert_eq!(leader.consider(vacant.clone(), later + NEWCOMER_WAITS, Timestamp::now()), Step::Wait);
+        leader.is_fit = true;
+        claimed(leader.consider(vacant, later + NEWCOMER_WAITS, Timestamp::now()));
     }
 
     #[test]

@@ -34,6 +34,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -58,6 +59,8 @@ pub struct Config {
     pub namespace: String,
     pub lease: String,
     pub pod_name: String,
+    /// A client that repeats no request. A repeat of a write that was stored would look like another leader's conflict.
+    pub writer: Client,
     /// The webhooks' `namespaceSelector`.
     pub covered_namespaces: Selector,
     /// `None` looks up no image.
@@ -92,7 +95,9 @@ pub async fn run(
 
     let (role, roles) = watch::channel(Role::Candidate);
     let resign = CancellationToken::new();
-    let mut election = tokio::spawn(election.run(role, resign.clone()));
+    let candidate = controller.clone();
+    let is_fit = move || candidate.state.lock().is_fit_to_lead(Timestamp::now());
+    let mut election = tokio::spawn(election.run(role, is_fit, resign.clone()));
     let mut tasks = JoinSet::new();
     tasks.spawn(controller.clone().watch_pods());
     tasks.spawn(controller.clone().watch_surroundings());

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::status::StatusWrite;
+use super::status::{Outcome, StatusWrite};
 use super::{CALL_LIMIT, Controller};
 use crate::cluster::{Changes, Collection};
 use crate::engine::index::IndexedKind;
@@ -93,18 +93,18 @@ impl Controller {
         let policies = Collection::of_indexed(kind).within(write.id.namespace.as_deref());
         let sent = async {
             let request = policies.request().patch_subresource("status", &write.id.name, &params, &patch);
-            self.client.request::<Written>(request.map_err(kube::Error::BuildRequest)?).await
+            self.config.writer.request::<Written>(request.map_err(kube::Error::BuildRequest)?).await
         };
-        let version = match timeout(CALL_LIMIT, sent).await {
-            Ok(Ok(written)) => written.metadata.resource_version,
+        let outcome = match timeout(CALL_LIMIT, sent).await {
+            Ok(Ok(written)) => Outcome::Stored(written.metadata.resource_version.unwrap_or_default()),
             // The policy has changed or gone, which its watch is about to tell us.
-            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => None,
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => Outcome::Outdated,
             Ok(Err(error)) => {
                 self.telemetry.api_error("patch", resource, &error);
-                None
+                Outcome::Unknown
             }
-            Err(_) => None,
+            Err(_) => Outcome::Unknown,
         };
-        self.state.lock().statuses.finished(write, version, Timestamp::now());
+        self.state.lock().statuses.finished(write, outcome, Timestamp::now());
     }
 }

@@ -53,7 +53,7 @@ impl Controller {
     }
 
     async fn write(&self, write: Write) {
-        let outcome = events::send(self.client.clone(), &write, &self.config.pod_name, &self.telemetry).await;
+        let outcome = events::send(self.config.writer.clone(), &write, &self.config.pod_name, &self.telemetry).await;
         let mut state = self.state.lock();
         state.metrics.event_writes.get_or_create(&[("result", outcome.name())]).inc();
         state.outbox.finished(write, outcome, Timestamp::now());

@@ -23,6 +23,8 @@ struct Entry {
     policy: StoredPolicy,
     /// Kills that the stored status does not include yet.
     new_kills: u64,
+    /// Those of them that were in a write whose outcome is unknown.
+    kills_in_doubt: u64,
     last_kill: Option<LastKill>,
     failures: u32,
     not_before: Timestamp,
@@ -34,6 +36,14 @@ pub struct StatusWrite {
     pub version: Box<str>,
     pub status: PolicyStatus,
     new_kills: u64,
+}
+
+pub enum Outcome {
+    /// With the policy's new version.
+    Stored(String),
+    Outdated,
+    /// An error or a time-out may come after the write was stored.
+    Unknown,
 }
 
 #[derive(Default)]
@@ -51,9 +61,20 @@ impl Statuses {
             return;
         };
         let same = old.filter(|old| old.policy.uid == policy.uid);
-        let (new_kills, last_kill) = same.map_or((0, None), |old| (old.new_kills, old.last_kill));
+        let (new_kills, kills_in_doubt, last_kill) = same.map_or((0, 0, None), |old| {
+            let added = policy.status.kills.unwrap_or(0).saturating_sub(old.policy.status.kills.unwrap_or(0));
+            // A write holds only for the version that it was made for.
+            let in_doubt = if policy.version == old.policy.version { old.kills_in_doubt } else { 0 };
+            (old.new_kills.saturating_sub(added.min(old.kills_in_doubt)), in_doubt, old.last_kill)
+        });
         self.stale.insert(id.clone());
-        self.entries.insert(id, Entry { policy, new_kills, last_kill, failures: 0, not_before: Timestamp::MIN });
+        let entry = Entry { policy, new_kills, kills_in_doubt, last_kill, failures: 0, not_before: Timestamp::MIN };
+        self.entries.insert(id, entry);
+    }
+
+    /// Another replica leads, and counts what this one could not write.
+    pub fn forget_new_kills(&mut self) {
+        self.entries.values_mut().for_each(|entry| entry.new_kills = 0);
     }
 
     pub fn mark_stale(&mut self, ids: impl IntoIterator<Item = PolicyId>) {
@@ -108,22 +129,22 @@ impl Statuses {
         writes
     }
 
-    /// `version` is the policy's after the write, if it worked.
-    pub fn finished(&mut self, write: StatusWrite, version: Option<String>, now: Timestamp) {
+    pub fn finished(&mut self, write: StatusWrite, outcome: Outcome, now: Timestamp) {
         let Some(entry) = self.entries.get_mut(&write.id) else { return };
-        match version {
-            Some(version) => {
+        match outcome {
+            Outcome::Stored(version) => {
                 entry.new_kills = entry.new_kills.saturating_sub(write.new_kills);
-                entry.failures = 0;
+                (entry.failures, entry.kills_in_doubt) = (0, 0);
                 (entry.policy.version, entry.policy.status) = (version.into(), write.status);
+                return;
             }
-            None => {
-                let seconds = 2_i64.saturating_pow(entry.failures).min(LONGEST_PAUSE_SECONDS);
-                entry.not_before = now + SignedDuration::from_secs(seconds);
-                entry.failures = entry.failures.saturating_add(1);
-                self.stale.insert(write.id);
-            }
+            Outcome::Outdated => {}
+            Outcome::Unknown => entry.kills_in_doubt = write.new_kills,
         }
+        let seconds = 2_i64.saturating_pow(entry.failures).min(LONGEST_PAUSE_SECONDS);
+        entry.not_before = now + SignedDuration::from_secs(seconds);
+        entry.failures = entry.failures.saturating_add(1);
+        self.stale.insert(write.id);
     }
 }
 

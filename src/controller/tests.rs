@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use super::detector::Output;
 use super::endpoints::tests::slice;
 use super::incident::Incident;
+use super::leader::Role;
 use super::metrics::Metrics;
 use super::objects::{Owner, Pod};
 use super::state::State;
+use super::status::Outcome;
 use crate::api::status::PolicyStatus;
 use crate::cluster::{Event, StoredPolicy};
 use crate::engine::image::ImageConfig;
@@ -66,15 +68,14 @@ impl World {
     fn with_policy() -> Self {
         let mut world = Self::new();
         world.index.insert_policy(Policy::default());
-        let stored = StoredPolicy {
-            uid: "1".into(),
-            version: "1".into(),
-            generation: Some(3),
-            status: PolicyStatus::default(),
-            problem: None,
-        };
-        world.state.statuses.apply(PolicyId::default(), Some(stored));
+        world.see_status("1", PolicyStatus::default());
         world
+    }
+
+    fn see_status(&mut self, version: &str, status: PolicyStatus) {
+        let stored =
+            StoredPolicy { uid: "1".into(), version: version.into(), generation: Some(3), status, problem: None };
+        self.state.statuses.apply(PolicyId::default(), Some(stored));
     }
 
     fn send(&mut self, event: fn(Pod) -> Event<Pod>, pod: Value) {
@@ -118,11 +119,15 @@ impl World {
 
     /// The status that is written now, if any is.
     fn status(&mut self) -> Option<PolicyStatus> {
+        self.write_status(Outcome::Stored("2".into()))
+    }
+
+    fn write_status(&mut self, outcome: Outcome) -> Option<PolicyStatus> {
         let sums = &mut self.state.detector.pods.census.sums;
         self.state.statuses.mark_stale(sums.changed.drain());
         let write = self.state.statuses.due(&sums.policies, self.now, 1).pop()?;
         let status = write.status.clone();
-        self.state.statuses.finished(write, Some("2".into()), self.now);
+        self.state.statuses.finished(write, outcome, self.now);
         Some(status)
     }
 }
@@ -335,6 +340,40 @@ fn status_follows_the_pods_and_is_written_only_when_it_changes() {
     let conditions: Vec<_> =
         status.conditions.iter().flatten().map(|it| (&*it.status, it.last_transition_time.0.as_second())).collect();
     assert_eq!(conditions, [("True", 0), ("True", 60)]);
+}
+
+fn world_with_a_kill_to_count() -> World {
+    let mut world = World::with_policy();
+    world.state.statuses.count(&Incident { policies: vec![PolicyId::default()], ..Incident::example("shop", "web") });
+    world
+}
+
+#[test]
+fn a_kill_is_counted_once_whatever_became_of_a_write_that_failed() {
+    // The watch shows our own write, no write, or another leader's kill.
+    for (outcome, stored, total) in [(Outcome::Unknown, 1, 1), (Outcome::Unknown, 0, 1), (Outcome::Outdated, 1, 2)] {
+        let mut world = world_with_a_kill_to_count();
+        world.write_status(outcome).unwrap();
+        world.see_status("2", PolicyStatus { kills: Some(stored), ..PolicyStatus::default() });
+        assert_eq!(world.status().unwrap().kills, Some(total));
+    }
+}
+
+#[test]
+fn a_deposed_leader_leaves_its_kills_to_the_next() {
+    let mut world = world_with_a_kill_to_count();
+    world.state.set_role(Role::Follower, world.now);
+    assert_eq!(world.status().unwrap().kills, Some(0));
+}
+
+#[test]
+fn a_replica_that_has_seen_no_pod_for_a_minute_is_unfit_to_lead() {
+    let mut world = World::new();
+    for (event, is_fit) in [(Event::Following(false), true), (Event::Init, false), (Event::InitDone, true)] {
+        world.state.pod(event, &world.index, None, world.now);
+        world.pass(40);
+        assert_eq!(world.state.is_fit_to_lead(world.now), is_fit);
+    }
 }
 
 #[test]

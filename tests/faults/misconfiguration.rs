@@ -1,5 +1,7 @@
 //! A cluster that is not as the operator expects.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::chart_copy::ChartCopy;
@@ -70,6 +72,22 @@ fn slow_admission_goes_on_without_a_permission_that_it_does_not_need() {
     operator::wait_for_rollout();
     let namespace = Namespace::with_policy("permission", "{}");
     assert_eq!(sleeps(&namespace.admit(&replica("web", server()))), [Some(5)]);
+}
+
+#[test]
+fn slow_a_replica_that_cannot_read_pods_gives_up_the_lease_until_it_can() {
+    let cluster = fault::exclusive();
+    cluster.reinstall_afterwards();
+    withhold("pods", "configmaps, pods, events", "configmaps, events");
+    operator::wait_for_rollout();
+
+    let gave_up = |replica: &String| operator::log(replica).contains("no longer leading");
+    eventually_within(Duration::from_mins(4), "the Lease to be given up", || {
+        let lease = api::get(&format!("{}/drainwell", operator::path("leases")))?;
+        (lease["spec"]["holderIdentity"].is_null() && operator::replicas().iter().any(gave_up)).then_some(())
+    });
+    ChartCopy::new().upgrade("helm", &["--set=podAnnotations.without=pods"]).ok();
+    reports::catch_up();
 }
 
 #[test]
