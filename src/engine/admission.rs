@@ -6,6 +6,7 @@ use super::kind::Kind;
 use super::object::{Metadata, Object};
 use super::plan::{Patch, Purpose};
 use super::review::{Review, Services};
+use super::rules::grace_too_short;
 use super::strategy::Downtime;
 use super::workload::{Workload, pod_labels};
 use crate::api::annotations::IGNORE;
@@ -57,7 +58,7 @@ fn decide_covered(object: &Object, old: Option<&Object>, namespace: &str, index:
     }
 
     let findings = review.findings_after(&plan);
-    let may_refuse = findings.iter().any(|finding| finding.is_denied) && !replaces_what_is_gone(metadata);
+    let may_refuse = findings.iter().any(|finding| finding.is_denied) && !replaces_what_is_gone(metadata, old);
     let stored = old.filter(|_| may_refuse).and_then(|old| stored_findings(old, &workload, index)).unwrap_or_default();
     let was_there = |finding: &Finding| {
         let covers = |old: &Finding| old.is_denied && old.shortfall >= finding.shortfall;
@@ -66,15 +67,18 @@ fn decide_covered(object: &Object, old: Option<&Object>, namespace: &str, index:
     (decision.refused, decision.tolerated) =
         findings.into_iter().partition(|finding| may_refuse && finding.is_denied && !was_there(finding));
     if !decision.refused.is_empty() {
-        decision.way_around = way_around(&review, &decision.refused);
+        decision.way_around = way_around(&review, &decision.refused, plan.pod.grace);
     }
     Some(decision)
 }
 
 /// A hook is deleted before it is created again, and a restore has nothing to fall back on.
-fn replaces_what_is_gone(metadata: &Metadata) -> bool {
+fn replaces_what_is_gone(metadata: &Metadata, old: Option<&Object>) -> bool {
+    const RESTORE: &str = "velero.io/restore-name";
+    // Velero leaves its label on for good.
+    let is_new = |restore| old.is_none_or(|old| old.metadata.labels.get(RESTORE) != Some(restore));
     ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|hook| metadata.annotation(hook).is_some())
-        || metadata.labels.contains_key("velero.io/restore-name")
+        || metadata.labels.get(RESTORE).is_some_and(is_new)
 }
 
 fn stored_findings(old: &Object, new: &Workload, index: &Index) -> Option<Vec<Finding>> {
@@ -86,7 +90,7 @@ fn stored_findings(old: &Object, new: &Workload, index: &Index) -> Option<Vec<Fi
     Some(review.findings_after(&review.plan(Purpose::Admission)))
 }
 
-fn way_around(review: &Review, refused: &[Finding]) -> String {
+fn way_around(review: &Review, refused: &[Finding], planned_grace: u64) -> String {
     let mut ids: Vec<&str> = refused.iter().map(|finding| finding.rule.id).collect();
     ids.sort_unstable();
     ids.dedup();
@@ -99,7 +103,11 @@ fn way_around(review: &Review, refused: &[Finding]) -> String {
         ),
         None => {
             let place = if review.kind() == Kind::Pod { "pod" } else { "pod template" };
-            format!("To admit it anyway, annotate the {place} with {IGNORE}: \"{}\".", ids.join(","))
+            // Ignoring the rule also stops its fix.
+            let loses_grace = ids.contains(&grace_too_short::RULE.id) && planned_grace > review.subject.pod.grace;
+            let also = loses_grace.then(|| format!(", and set its terminationGracePeriodSeconds to {planned_grace}"));
+            let (ids, also) = (ids.join(","), also.unwrap_or_default());
+            format!("To admit it anyway, annotate the {place} with {IGNORE}: \"{ids}\"{also}.")
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The sum that a grace period has to hold: pause + app timeout + slack.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use super::figure::{Figure, Origin};
 use super::hook::Hook;
 use super::pod::{ContainerFacts, PodFacts};
 use super::review::Review;
+use super::rules::grace_too_short;
 use super::runtimes::Timeout;
 
 #[derive(Clone, Debug)]
@@ -33,7 +35,32 @@ pub struct Row<'a> {
     pub drain_starts: u64,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    pub fn of(container: &'a ContainerFacts, review: &Review<'a>) -> Self {
+        let (before_stop, whole_hook) = match &container.hook {
+            Hook::None | Hook::Broken(_) => (0, 0),
+            Hook::NativeSleep(seconds) | Hook::ExecSleep { at_most: seconds, .. } => (*seconds, *seconds),
+            Hook::Script(script) => (script.before_stop, script.known_length),
+        };
+        let delay =
+            container.runtime.as_ref().and_then(|runtime| runtime.delay.as_ref()).filter(|delay| delay.seconds > 0);
+        let origin = match (delay, before_stop) {
+            (Some(delay), 0) => Origin::Setting(&delay.origin),
+            (Some(delay), _) => Origin::HookAndDelay(&delay.origin),
+            (None, 0) if container.known_pause().is_none() => Origin::Unknown,
+            (None, 0) => Origin::NoPause,
+            (None, _) => Origin::Hook,
+        };
+        let own_pause = u64::from(before_stop) + container.built_in_delay();
+        let required = review.required_pause(container);
+        let pause = required.filter(|required| required.seconds > own_pause).unwrap_or(Figure::new(own_pause, origin));
+
+        let (timeout, timeout_is_stated) = timeout(container, review);
+        let rest_of_hook = Figure::new(u64::from(whole_hook).saturating_sub(pause.seconds), Origin::RestOfHook);
+        let timeout = timeout.at_least(Some(rest_of_hook));
+        Self { container, pause, own_pause, timeout, timeout_is_stated, drain_starts: pause.seconds }
+    }
+
     pub fn ends(&self) -> u64 {
         self.drain_starts + self.timeout.seconds
     }
@@ -46,7 +73,20 @@ impl Row<'_> {
 
 impl<'a> Budget<'a> {
     pub fn of(pod: &'a PodFacts, review: &Review<'a>) -> Self {
-        let mut rows: Vec<Row> = pod.containers.iter().map(|container| row(container, review)).collect();
+        let rows = pod.containers.iter().map(|container| Row::of(container, review)).collect();
+        Self::sum(rows, review.settings.slack, pod.grace)
+    }
+
+    /// Without the containers for which `grace-too-short` is ignored.
+    pub fn binding(&self, review: &Review) -> Cow<'_, Self> {
+        let is_binding = |row: &&Row| !review.settings.ignores(&grace_too_short::RULE, row.container);
+        if self.rows.iter().all(|row| is_binding(&row)) {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Self::sum(self.rows.iter().filter(is_binding).cloned().collect(), self.slack, self.grace))
+    }
+
+    fn sum(mut rows: Vec<Row<'a>>, slack: Figure<'a>, grace: u64) -> Self {
         let ordinary = rows.iter().filter(|row| !row.container.is_sidecar);
         let mut elapsed = ordinary.map(Row::ends).max().unwrap_or(0);
         // Every sidecar's hook starts at once, but their signals go one at a time, last first.
@@ -55,8 +95,7 @@ impl<'a> Budget<'a> {
             sidecar.drain_starts = elapsed.max(sidecar.pause.seconds - delay) + delay;
             elapsed = sidecar.ends();
         }
-        let slack = review.settings.slack;
-        Self { rows, slack, needed: elapsed + slack.seconds, grace: pod.grace }
+        Self { rows, slack, needed: elapsed + slack.seconds, grace }
     }
 
     /// The ordinary container that stops last; the first of equals.
@@ -95,30 +134,6 @@ impl fmt::Display for Budget<'_> {
         }
         write!(formatter, "{} = {}, has {}", self.slack.seconds, self.needed, self.grace)
     }
-}
-
-fn row<'a>(container: &'a ContainerFacts, review: &Review<'a>) -> Row<'a> {
-    let (before_stop, whole_hook) = match &container.hook {
-        Hook::None | Hook::Broken(_) => (0, 0),
-        Hook::NativeSleep(seconds) | Hook::ExecSleep { at_most: seconds, .. } => (*seconds, *seconds),
-        Hook::Script(script) => (script.before_stop, script.known_length),
-    };
-    let delay = container.runtime.as_ref().and_then(|runtime| runtime.delay.as_ref()).filter(|delay| delay.seconds > 0);
-    let origin = match (delay, before_stop) {
-        (Some(delay), 0) => Origin::Setting(&delay.origin),
-        (Some(delay), _) => Origin::HookAndDelay(&delay.origin),
-        (None, 0) if container.known_pause().is_none() => Origin::Unknown,
-        (None, 0) => Origin::NoPause,
-        (None, _) => Origin::Hook,
-    };
-    let own_pause = u64::from(before_stop) + container.built_in_delay();
-    let required = review.required_pause(container);
-    let pause = required.filter(|required| required.seconds > own_pause).unwrap_or(Figure::new(own_pause, origin));
-
-    let (timeout, timeout_is_stated) = timeout(container, review);
-    let rest_of_hook = Figure::new(u64::from(whole_hook).saturating_sub(pause.seconds), Origin::RestOfHook);
-    let timeout = timeout.at_least(Some(rest_of_hook));
-    Row { container, pause, own_pause, timeout, timeout_is_stated, drain_starts: pause.seconds }
 }
 
 fn timeout<'a>(container: &'a ContainerFacts, review: &Review<'a>) -> (Figure<'a>, bool) {

@@ -14,7 +14,7 @@ pub const MAX_CONTAINERS: usize = 1000;
 
 pub type Labels = BTreeMap<Text, Text>;
 
-/// The webhook is never called for its own pods.
+/// In drainwell's own namespace, the webhook is not called for such a pod.
 pub fn is_drainwell(pod_labels: &Labels) -> bool {
     pod_labels.get("app.kubernetes.io/name").is_some_and(|name| *name == "drainwell")
 }
@@ -53,6 +53,17 @@ pub struct Metadata {
     pub deletion_grace_period_seconds: Option<i64>,
     #[serde(deserialize_with = "nullable")]
     pub managed_fields: Vec<ManagedFields>,
+}
+
+impl Object {
+    /// Has a Pod from a manifest look as it does to the webhook when the manifest is applied.
+    pub fn mark_as_applied(&mut self) {
+        if self.kind == "Pod" && self.metadata.uid.is_empty() {
+            let grace = self.spec.termination_grace_period_seconds.map(|_| IgnoredAny);
+            let fields_v1 = StatedFields { spec: Some(StatedSpec { grace }) };
+            self.metadata.managed_fields.push(ManagedFields { operation: "Apply".into(), fields_v1 });
+        }
+    }
 }
 
 impl Metadata {

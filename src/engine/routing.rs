@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use super::index::{Index, Service, ServicePort};
 use super::load_balancer::LoadBalancer;
 use super::pod::{ContainerFacts, PodFacts};
+use super::probe::ProbeKind::Readiness;
 use super::review::Subject;
 
 #[derive(Clone, Debug, Default)]
@@ -69,6 +70,7 @@ impl<'a> Routing<'a> {
         let find = || {
             let main = (self.routed_port(pod).and_then(|(_, container)| container))
                 .or_else(|| app_containers(pod).find(|container| container.declares_traffic_port()))
+                .or_else(|| app_containers(pod).find(|it| it.ports.is_empty() && it.probe(Readiness).is_some()))
                 .or_else(|| app_containers(pod).next())?;
             pod.containers.iter().position(|container| std::ptr::eq(container, main))
         };

@@ -46,6 +46,16 @@ fn as_admitted_leaves_what_injection_cannot_repair() {
 }
 
 #[test]
+fn a_bare_pod_is_admitted_as_if_it_were_applied() {
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}});
+    pod["spec"] = crate::documents(WEB)[0]["spec"]["template"]["spec"].take();
+    pipe(&pod.to_string(), "check - --as-admitted").exits(0);
+    pod["spec"]["terminationGracePeriodSeconds"] = json!(30);
+    pipe(&pod.to_string(), "check - --as-admitted").exits(1).says("must stay as it is");
+    pipe(&pod.to_string(), "fix -").says(r#""terminationGracePeriodSeconds":35"#);
+}
+
+#[test]
 fn a_name_defined_twice_means_the_nearer_one() {
     let web = WEB
         .replace("image: example.com/web", "command: [gunicorn, app]\n          envFrom: [{configMapRef: {name: c}}]");

@@ -68,6 +68,24 @@ fn owned_objects_hooks_and_restores_are_never_refused() {
 }
 
 #[test]
+fn only_the_restore_itself_is_spared() {
+    let world = World::with_policy(DENY);
+    let restored =
+        |seconds, name| merged(needing(seconds), &format!("metadata: {{labels: {{velero.io/restore-name: {name}}}}}"));
+    for (name, refusals) in [("monday", 1), ("tuesday", 0)] {
+        assert_eq!(world.decide(&restored(40, name), Some(&restored(10, "monday"))).refused.len(), refusals);
+    }
+}
+
+#[test]
+fn the_way_around_a_probes_grace_period_keeps_the_pods() {
+    let container =
+        "{command: [gunicorn, --graceful-timeout=120], livenessProbe: {exec: {}, terminationGracePeriodSeconds: 20}}";
+    let decision = World::with_policy("{onViolation: Deny}").decide(&deployment(pod(container)), None);
+    assert!(decision.way_around.ends_with("set its terminationGracePeriodSeconds to 130."), "{decision:?}");
+}
+
+#[test]
 fn warnings_fit_what_the_api_server_passes_on() {
     let mut pod = pod("name: \"a\\nb\\e[2J\"");
     for number in 0..200 {

@@ -151,6 +151,49 @@ fn ignoring_a_rule_stops_its_fix() {
 }
 
 #[test]
+fn ignoring_one_containers_budget_leaves_the_others_theirs() {
+    let world = World::with_policy("{}");
+    let ordinary = with_container(pod("lifecycle: {preStop: {sleep: {seconds: 5}}}"), "{name: slow}");
+    let sidecar = merged(pod("{}"), "spec: {initContainers: [{name: slow, restartPolicy: Always}]}");
+    let annotations =
+        "{drainwell.dev/app-timeout-seconds: 'app=60,slow=300', drainwell.dev/ignore: grace-too-short@slow}";
+    for pod in [ordinary, sidecar].map(|pod| annotated(pod, annotations)) {
+        assert!(world.findings(&pod).contains(&"error:grace-too-short".into()));
+        assert_eq!(timing(&world.admit(&pod)), (Some(5), 70));
+        assert!(world.left_by_injection(&pod).is_empty());
+    }
+}
+
+#[test]
+fn the_annotation_is_left_out_where_it_would_make_the_pod_invalid() {
+    let mut pod = pod("{}");
+    pod["metadata"]["annotations"] = json!({"large": "x".repeat((256 << 10) - 20)});
+    let admitted = World::with_policy("{}").admit(&pod);
+    assert!(timing(&admitted) == (Some(5), 35) && admitted["metadata"] == pod["metadata"]);
+}
+
+#[test]
+fn an_injected_probe_brings_no_error_of_its_own() {
+    for (templates, container) in [
+        ("{readiness: {httpGet: {port: 80}, failureThreshold: 6}, liveness: {httpGet: {port: 80}}}", "{}"),
+        ("{liveness: {tcpSocket: {port: 80}, terminationGracePeriodSeconds: 10}}", "command: [gunicorn, app]"),
+    ] {
+        let world = World::with_policy(&format!("{{inject: {{probes: true}}, probes: {templates}}}"));
+        assert!(world.admit(&pod(container)).to_string().contains("livenessProbe"));
+        assert_eq!(labels(&world.left_by_injection(&pod(container))), [""; 0], "{templates}");
+    }
+}
+
+#[test]
+fn without_declared_ports_a_template_goes_to_the_container_that_is_probed() {
+    let world =
+        World::with_policy("{inject: {probes: true}, probes: {liveness: {tcpSocket: {port: 80}}}}").service("{}");
+    let logs = pod("{name: logs, ports: null, readinessProbe: null}");
+    let admitted = world.admit(&with_container(logs, "{name: app, readinessProbe: {httpGet: {port: 80}}}"));
+    assert_eq!([0, 1].map(|it| admitted["spec"]["containers"][it]["livenessProbe"].is_object()), [false, true]);
+}
+
+#[test]
 fn exec_form_is_opt_in() {
     let command = |policy| {
         World::with_policy(policy).admit(&pod("command: [sh, -c, 'cd /app && server']"))["spec"]["containers"][0]["command"][2].clone()

@@ -132,7 +132,8 @@ fn sort<'s>(source: &'s Source, document: &Document, entry: Entry) -> Result<Opt
         let is_mistyped = is_built_in && holds_pod() || entry.kind.ends_with("ShutdownPolicy");
         return if is_mistyped { Err(warn("its apiVersion or kind is missing or wrong")) } else { Ok(None) };
     };
-    let object: Box<Object> = typed(source, document, &entry)?;
+    let mut object: Box<Object> = typed(source, document, &entry)?;
+    object.mark_as_applied();
     match kind.pod_of(&object) {
         Some(pod) if !pod.spec.containers.is_empty() => Ok(Some(Sorted::Workload(entry, object))),
         // It refers to a Deployment's template.

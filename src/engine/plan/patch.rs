@@ -14,6 +14,9 @@ use crate::engine::review::Review;
 use crate::engine::shell::{ExecInsertion, Word};
 use crate::engine::workload::Workload;
 
+/// The API server's limit on all of an object's annotations together.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
 /// Made to be written out: the webhook has no use for a tree of its values.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Patch(Vec<Operation>);
@@ -47,7 +50,7 @@ impl Patch {
 }
 
 impl Plan<'_> {
-    /// The patch to `workload.object`. At admission it also sets `drainwell.dev/injected`.
+    /// The patch to `workload.object`. At admission it also sets `drainwell.dev/injected`, if that fits.
     pub fn patch(&self, review: &Review, workload: &Workload) -> Patch {
         let kind = workload.facts.kind;
         let mut writer = Writer { root: kind.pod_pointer(), operations: Vec::with_capacity(self.edits.len() + 1) };
@@ -57,7 +60,10 @@ impl Plan<'_> {
         }
         if self.purpose == Purpose::Admission && !self.is_empty() {
             let line = summary::annotation(self, review, &pod.metadata);
+            let others = pod.metadata.annotations().iter().filter(|(key, _)| **key != INJECTED);
+            let bytes = others.map(|(key, value)| key.len() + value.len()).sum::<usize>() + INJECTED.len() + line.len();
             match &pod.metadata.annotations {
+                _ if bytes > MAX_ANNOTATION_BYTES => {}
                 Some(_) => writer.add("/metadata/annotations", "/drainwell.dev~1injected", line.into()),
                 None => writer.add_nested("/metadata", "/annotations", Nested(&[INJECTED], line.into())),
             }

@@ -36,11 +36,12 @@ struct Ceiling {
 pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
     let ceiling = ceiling(plan, review);
     let budget = Budget::of(&plan.pod, review);
-    let sidecar_tail = budget.sidecar_tail();
+    let binding = budget.binding(review);
+    let (whole_tail, binding_tail) = (budget.sidecar_tail(), binding.sidecar_tail());
     let ignores_budget = |row: &Row| review.settings.ignores(&grace_too_short::RULE, row.container);
     let mut grace = plan.pod.grace;
-    if !budget.slowest().is_some_and(ignores_budget) {
-        grace = grace.max(budget.needed);
+    if binding.slowest().is_some() {
+        grace = grace.max(binding.needed);
     }
 
     let mut grants = Vec::new();
@@ -56,6 +57,7 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
     for (place, row) in rows(false).chain(rows(true)) {
         let Some(wish) = wish(row.container, review, if follows_app(row) { app_delay } else { 0 }) else { continue };
         let after_sleep = row.container.built_in_delay() + row.timeout.seconds + budget.slack.seconds;
+        let sidecar_tail = if ignores_budget(row) { whole_tail } else { binding_tail };
         let after_sleep_in_pod = after_sleep + if row.container.is_sidecar { 0 } else { sidecar_tail };
         // A sidecar that a later webhook adds was meant to have the grace period from before our first call.
         let baseline = if wish.running == 0 { plan.pod.grace_before_injection } else { plan.pod.grace };

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Edit, Plan};
+use crate::engine::budget::Row;
 use crate::engine::pod::ContainerFacts;
 use crate::engine::probe::ProbeKind;
 use crate::engine::review::Review;
@@ -23,7 +24,7 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
         && container.probe(ProbeKind::Liveness).is_none()
         && plan.pod.container(&container.name).is_some_and(|planned| can_stand_apart(template, planned))
     {
-        add(plan, container, ProbeKind::Liveness, fitted(template, container, ProbeKind::Liveness));
+        add(plan, container, ProbeKind::Liveness, fitted(template, container, ProbeKind::Liveness, review));
     }
     for (place, written) in pod.containers.iter().enumerate() {
         let is_stated = plan.keeps_stated_fields() && written.probe(ProbeKind::Liveness).is_some();
@@ -31,7 +32,9 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
             && !is_stated
             && !review.settings.ignores(&probes_identical::RULE, written)
         {
-            separate(plan, review, place);
+            // A more patient readiness template can undo what doubling alone would do.
+            let _ = separate(plan, review, place, &[ProbeKind::Readiness, ProbeKind::Liveness])
+                || separate(plan, review, place, &[]);
         }
     }
 }
@@ -51,7 +54,12 @@ fn missing_readiness<'a>(review: &Review<'a>) -> Option<(&'a ContainerFacts, Cow
 }
 
 /// The template, but no hastier than the container's own probes, which know how long it takes to start and to answer.
-fn fitted<'a>(template: &'a ProbeTemplate, container: &ContainerFacts, kind: ProbeKind) -> Cow<'a, ProbeTemplate> {
+fn fitted<'a>(
+    template: &'a ProbeTemplate,
+    container: &ContainerFacts,
+    kind: ProbeKind,
+    review: &Review,
+) -> Cow<'a, ProbeTemplate> {
     let Some(new) = template.facts_in(&container.ports) else { return Cow::Borrowed(template) };
     let old = container.probe(kind);
     let initial_delay = match old {
@@ -59,10 +67,14 @@ fn fitted<'a>(template: &'a ProbeTemplate, container: &ContainerFacts, kind: Pro
         Some(old) => Some(old.initial_delay.saturating_add(old.patience().saturating_sub(new.patience()))),
         None => container.probe(ProbeKind::Readiness).map(|readiness| readiness.initial_delay),
     };
+    let needed_grace = new.own_grace.map(|_| {
+        let row = Row::of(container, review);
+        row.own_pause + row.timeout.seconds + review.settings.slack.seconds
+    });
     let fields = [
         ("initialDelaySeconds", initial_delay, Some(new.initial_delay)),
         ("timeoutSeconds", old.map(|old| old.timeout), Some(new.timeout)),
-        ("terminationGracePeriodSeconds", old.and_then(|old| old.own_grace), new.own_grace),
+        ("terminationGracePeriodSeconds", old.and_then(|old| old.own_grace).max(needed_grace), new.own_grace),
     ];
     let longer: Vec<_> = fields
         .into_iter()
@@ -115,17 +127,17 @@ fn add<'a>(plan: &mut Plan<'a>, container: &ContainerFacts, kind: ProbeKind, tem
     }
 }
 
-/// Changes nothing unless the probes end up apart, so that a second pass finds nothing to do.
-fn separate<'a>(plan: &mut Plan<'a>, review: &Review<'a>, place: usize) {
+/// Changes nothing unless the probes end up apart, so that a second pass finds nothing to do. Says whether they do.
+fn separate<'a>(plan: &mut Plan<'a>, review: &Review<'a>, place: usize, templates: &[ProbeKind]) -> bool {
     let written = &review.subject.pod.containers[place];
     let mut container = plan.pod.containers[place].clone();
     let mut edits = Vec::new();
-    for kind in [ProbeKind::Readiness, ProbeKind::Liveness] {
+    for &kind in templates {
         let is_replaceable = written.probe(kind).is_some() && !plan.keeps_stated_fields();
         if let Some(template) = review.settings.template(kind).filter(|_| is_replaceable)
             && home_of(template, review).is_some_and(|home| std::ptr::eq(home, written))
         {
-            let template = fitted(template, written, kind);
+            let template = fitted(template, written, kind, review);
             *container.probe_mut(kind) = template.facts_in(&written.ports);
             edits.push(Edit::SetProbe { container: place, kind, template });
         }
@@ -138,8 +150,10 @@ fn separate<'a>(plan: &mut Plan<'a>, review: &Review<'a>, place: usize) {
         liveness.failure_threshold *= 2;
         edits.push(Edit::SetLivenessThreshold { container: place, threshold: liveness.failure_threshold });
     }
-    if !container.has_identical_probes() {
+    let are_apart = !container.has_identical_probes();
+    if are_apart {
         plan.pod.to_mut().containers[place] = container;
         plan.edits.append(&mut edits);
     }
+    are_apart
 }

@@ -27,7 +27,7 @@ container is known to wait for nothing, like Kubernetes' `pause`.
 };
 
 fn check(case: &Case, findings: &mut Vec<Finding>) {
-    let budget = &case.budget;
+    let budget = case.budget.binding(case.review);
     let is_known = |row: &Row| matches!(row.timeout.origin, Origin::RuntimeDefault(_));
     let needs_nothing = budget.is_only_slack() && budget.rows.iter().all(is_known);
     if let Some(slowest) = budget.slowest().filter(|_| budget.needed > budget.grace && !needs_nothing) {
