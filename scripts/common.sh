@@ -21,6 +21,8 @@ have() { command -v "$1" >/dev/null; }
 container_engine() {
     local engine
     for engine in docker nerdctl podman; do
+        # kind cannot drive another engine through a shim named docker.
+        [[ $engine == docker && $(docker -v 2>/dev/null) =~ ^(podman|nerdctl) ]] && continue
         if have "$engine" && "$engine" info >/dev/null 2>&1; then
             echo "$engine"
             return

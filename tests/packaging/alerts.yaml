@@ -71,3 +71,11 @@ tests:
               description: Its SIGKILLed event has the timeline and the remedy.
       - {alertname: DrainwellContainersKilled, eval_time: 45m}
       - {alertname: DrainwellContainersKilled, eval_time: 55m, exp_alerts: *killed}
+
+  - name: a scrape fails long after a kill
+    interval: 1m
+    input_series:
+      - series: drainwell_kills_total{namespace="shop",kind="Deployment",workload="web",cause="grace-expired"}
+        values: 3x29 stale 3x30
+    alert_rule_test:
+      - {alertname: DrainwellContainersKilled, eval_time: 45m}

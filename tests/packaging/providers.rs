@@ -75,7 +75,14 @@ fn kind_uses_the_engine_that_answers_not_the_first_installed() {
     let machine = Machine::with("podman");
     stdout(machine.cluster(&["up"]));
     assert!(machine.calls("kind")[0].ends_with("(on podman)"));
-    assert!(machine.calls("docker").iter().all(|call| call == "info"));
+    assert!(machine.calls("docker").iter().all(|call| call == "info" || call == "-v"));
+}
+
+#[test]
+fn a_shim_named_docker_is_passed_over() {
+    let machine = Machine::with("podman");
+    stdout(machine.command(&["up"]).env("SHIM", "1").output().unwrap());
+    assert!(machine.calls("kind")[0].ends_with("(on podman)"));
 }
 
 #[test]

@@ -57,10 +57,11 @@ groups:
   - name: drainwell-workloads
     rules:
       - alert: DrainwellContainersKilled
-        # A series begins at its first kill, which increase() alone would miss.
+        # A series begins at its first kill, which increase() alone would miss. A failed scrape does not end it.
         expr: |
           sum by (namespace, kind, workload, cause) (
-            (drainwell_kills_total unless drainwell_kills_total offset 15m) or increase(drainwell_kills_total[15m])
+            (drainwell_kills_total unless last_over_time(drainwell_kills_total[5m] offset 15m))
+            or increase(drainwell_kills_total[15m])
           ) > 0
         labels: {severity: info}
         annotations:
