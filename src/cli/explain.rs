@@ -152,14 +152,12 @@ fn live(args: &Args, kind: Kind, name: &str, problems: &mut Vec<Problem>) -> Res
     let workload = Workload::read(&workloads[0], &namespace, &index, &|image| images.get(image))
         .with_context(|| format!("{name} has no pod template of its own"))?;
     let (review, is_selected) = judge::review(&workload, &index, services);
-    let is_reached = reach.covers(&namespace, &index);
+    let is_reached = reach.covers(&workload, &index);
     let is_injected = is_selected && is_reached && review.exemption().is_none();
     let place = match review.exemption() {
         _ if !is_selected => format!("in the cluster; {UNSELECTED}"),
         Some(exemption) => format!("in the cluster; not injected, since {}", exemption.reason()),
-        None if !is_reached => {
-            "in the cluster; not injected, since the webhook does not cover its namespace".to_owned()
-        }
+        None if !is_reached => "in the cluster; not injected, since the webhook does not cover it".to_owned(),
         None => "in the cluster".to_owned(),
     };
     let (purpose, by) =

@@ -103,6 +103,10 @@ pub async fn watch<T: DeserializeOwned>(
         let ended = follow(&client, &collection, from, &telemetry, &mut deliver).await;
         let is_stuck = was_open && *from == began_at && ended.as_ref().is_err_and(may_be_of_the_version);
         failed_tries = if is_stuck { failed_tries + 1 } else { 0 };
+        // A load balancer may cut a quiet watch before it has said anything.
+        if was_open && started.elapsed() > LONGEST_RETRY {
+            telemetry.watch_contact(resource).now();
+        }
         if ended.is_err() || started.elapsed() <= LONGEST_RETRY {
             handle(Event::Following(false));
         }
@@ -155,7 +159,6 @@ async fn follow<T: DeserializeOwned>(
         contact.now();
         event.into_iter().for_each(&mut *handle);
     }
-    contact.now();
     // A watch that ran its course has shown all that there was when it began.
     if let Some(fresh) = fresh.filter(|_| opened.elapsed().as_secs() >= WATCH_SECONDS.into()) {
         *version = fresh;

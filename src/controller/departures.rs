@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::endpoints::Change;
+use super::endpoints::{Change, Endpoints};
 use super::objects::{ObjectRef, Uid};
 
 /// How long kube-proxy may take to act on a slice.
@@ -117,7 +117,7 @@ impl<P: Clone> Departures<P> {
         departure.findings()
     }
 
-    pub fn tick(&mut self, now: Timestamp) -> Vec<Finding<P>> {
+    pub fn tick(&mut self, endpoints: &Endpoints, now: Timestamp) -> Vec<Finding<P>> {
         let mut findings = Vec::new();
         while let Some(outage) = self.outages.pop_front_if(|it| now.duration_since(it.began) >= OUTAGE_SETTLES) {
             let lasted = outage.ended.map(|ended| ended.duration_since(outage.began));
@@ -130,7 +130,12 @@ impl<P: Clone> Departures<P> {
             }
         }
         while let Some((touched, uid)) = self.touches.pop_front_if(|(at, _)| now.duration_since(*at) >= MEMORY) {
-            if self.pods.get(&uid).is_some_and(|departure| departure.touched == touched) {
+            let Some(departure) = self.pods.get(&uid).filter(|departure| departure.touched == touched) else {
+                continue;
+            };
+            if departure.deleted.is_some() && endpoints.routes_to(&uid) {
+                self.touch(uid, now);
+            } else {
                 self.pods.remove(&uid);
             }
         }
@@ -174,7 +179,6 @@ impl<P: Clone> Departure<P> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::controller::endpoints::Endpoints;
     use crate::controller::endpoints::tests::slice;
 
     enum Step {
@@ -191,7 +195,7 @@ mod tests {
         let mut findings = Vec::new();
         for (millisecond, step) in steps {
             let now = Timestamp::from_millisecond(*millisecond).unwrap();
-            findings.extend(departures.tick(now));
+            findings.extend(departures.tick(&endpoints, now));
             match step {
                 Delete(pause) => findings.extend(departures.deleted("a".into(), (), *pause, now)),
                 HookFails => findings.extend(departures.pause_cut_short("a", now, |()| Some(0))),
@@ -199,7 +203,7 @@ mod tests {
                     .for_each(|change| findings.extend(departures.changed(change, now))),
             }
         }
-        findings.extend(departures.tick(Timestamp::from_second(1000).unwrap()));
+        findings.extend(departures.tick(&endpoints, Timestamp::from_second(1000).unwrap()));
         assert!(departures.pods.is_empty() && departures.touches.is_empty());
         let word = |finding| match finding {
             Finding::Lag(lag) => format!("lag {}", lag.as_millis()),
@@ -221,6 +225,11 @@ mod tests {
         assert_eq!(play(&[(0, Delete(Some(5))), (4000, Slice(&["a!", "b"]))]), ["lag 4000"]);
         assert_eq!(play(&[(0, Delete(Some(5))), (4001, Slice(&["a!", "b"]))]), ["lag 4001", "routed"]);
         assert_eq!(play(&[(0, Delete(None)), (9000, Slice(&["a!", "b"]))]), ["lag 9000"]);
+    }
+
+    #[test]
+    fn a_pod_is_remembered_for_as_long_as_it_is_routed_to() {
+        assert_eq!(play(&[(0, Delete(Some(5))), (300_000, Slice(&["b"]))]), ["lag 300000", "routed"]);
     }
 
     #[test]

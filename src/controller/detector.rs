@@ -175,7 +175,7 @@ impl Detector {
         for (uid, doubt) in self.doubts.extract_if(|_, doubt| has_notices && doubt.until <= now).collect::<Vec<_>>() {
             self.reconsider(uid, doubt, true, now);
         }
-        let findings = self.departures.tick(now);
+        let findings = self.departures.tick(&self.endpoints, now);
         self.report(findings, now);
     }
 

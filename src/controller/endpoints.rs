@@ -108,6 +108,10 @@ impl Endpoints {
         }
     }
 
+    pub fn routes_to(&self, pod: &Uid) -> bool {
+        self.routes.contains_key(pod)
+    }
+
     pub fn has_service(&self, service: &Uid) -> bool {
         self.services.contains_key(service)
     }

@@ -23,6 +23,7 @@ mod owners;
 mod pods;
 mod reconcile;
 mod reporting;
+mod sight;
 mod state;
 mod status;
 #[cfg(test)]
@@ -96,7 +97,7 @@ pub async fn run(
     let (role, roles) = watch::channel(Role::Candidate);
     let resign = CancellationToken::new();
     let candidate = controller.clone();
-    let is_fit = move || candidate.state.lock().is_fit_to_lead(Timestamp::now());
+    let is_fit = move || candidate.state.lock().sight.is_fit_to_lead(Timestamp::now());
     let mut election = tokio::spawn(election.run(role, is_fit, resign.clone()));
     let mut tasks = JoinSet::new();
     tasks.spawn(controller.clone().watch_pods());

@@ -1,17 +1,15 @@
 //! Everything that the controller remembers, and the routes between its parts.
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 
 use super::detector::{Detector, Outage, Output};
 use super::events::Outbox;
 use super::incident::{Incident, Reason};
 use super::leader::Role;
 use super::metrics::Metrics;
+use super::sight::Sight;
 use super::status::Statuses;
 use super::verdict::Coverage;
-
-/// Well within the time for which followers remember what they saw.
-const LONGEST_BLINDNESS: SignedDuration = SignedDuration::from_mins(1);
 
 /// Which lists have been read once, or are refused to us.
 #[derive(Default)]
@@ -32,8 +30,7 @@ pub struct State {
     pub outages: Vec<Outage>,
     pub listed: Listed,
     pub leading: bool,
-    /// Since when no pod has been listed or watched.
-    pub blind_since: Option<Timestamp>,
+    pub sight: Sight,
 }
 
 impl State {
@@ -46,7 +43,7 @@ impl State {
             outages: Vec::new(),
             listed: Listed::default(),
             leading: false,
-            blind_since: None,
+            sight: Sight::default(),
         }
     }
 
@@ -55,14 +52,9 @@ impl State {
         self.outbox.set_leading(self.leading);
         self.metrics.leader.set(self.leading.into());
         if role == Role::Follower {
+            self.outbox.uncount().iter().for_each(|incident| self.statuses.uncount(incident));
             self.outbox.forget_old(now);
-            self.statuses.forget_new_kills();
         }
-    }
-
-    /// A leader that sees no pods would keep a replica that does from reporting their kills.
-    pub fn is_fit_to_lead(&self, now: Timestamp) -> bool {
-        self.blind_since.is_none_or(|since| now.duration_since(since) < LONGEST_BLINDNESS)
     }
 
     /// Passes on what the detector and the outbox have produced, and says whether there is new work.

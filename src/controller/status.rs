@@ -72,9 +72,13 @@ impl Statuses {
         self.entries.insert(id, entry);
     }
 
-    /// Another replica leads, and counts what this one could not write.
-    pub fn forget_new_kills(&mut self) {
-        self.entries.values_mut().for_each(|entry| entry.new_kills = 0);
+    /// Takes back a count, as far as it has not been stored.
+    pub fn uncount(&mut self, incident: &Incident) {
+        for id in incident.policies.iter().filter(|_| matches!(incident.reason, Reason::SigKilled(_))) {
+            if let Some(entry) = self.entries.get_mut(id) {
+                entry.new_kills = entry.new_kills.saturating_sub(1);
+            }
+        }
     }
 
     pub fn mark_stale(&mut self, ids: impl IntoIterator<Item = PolicyId>) {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::detector::Output;
 use super::endpoints::tests::slice;
+use super::events;
 use super::incident::Incident;
 use super::leader::Role;
 use super::metrics::Metrics;
@@ -342,17 +343,16 @@ fn status_follows_the_pods_and_is_written_only_when_it_changes() {
     assert_eq!(conditions, [("True", 0), ("True", 60)]);
 }
 
-fn world_with_a_kill_to_count() -> World {
-    let mut world = World::with_policy();
-    world.state.statuses.count(&Incident { policies: vec![PolicyId::default()], ..Incident::example("shop", "web") });
-    world
+fn kill_under_the_policy() -> Incident {
+    Incident { policies: vec![PolicyId::default()], ..Incident::example("shop", "web") }
 }
 
 #[test]
 fn a_kill_is_counted_once_whatever_became_of_a_write_that_failed() {
     // The watch shows our own write, no write, or another leader's kill.
     for (outcome, stored, total) in [(Outcome::Unknown, 1, 1), (Outcome::Unknown, 0, 1), (Outcome::Outdated, 1, 2)] {
-        let mut world = world_with_a_kill_to_count();
+        let mut world = World::with_policy();
+        world.state.statuses.count(&kill_under_the_policy());
         world.write_status(outcome).unwrap();
         world.see_status("2", PolicyStatus { kills: Some(stored), ..PolicyStatus::default() });
         assert_eq!(world.status().unwrap().kills, Some(total));
@@ -360,19 +360,16 @@ fn a_kill_is_counted_once_whatever_became_of_a_write_that_failed() {
 }
 
 #[test]
-fn a_deposed_leader_leaves_its_kills_to_the_next() {
-    let mut world = world_with_a_kill_to_count();
-    world.state.set_role(Role::Follower, world.now);
-    assert_eq!(world.status().unwrap().kills, Some(0));
-}
-
-#[test]
-fn a_replica_that_has_seen_no_pod_for_a_minute_is_unfit_to_lead() {
-    let mut world = World::new();
-    for (event, is_fit) in [(Event::Following(false), true), (Event::Init, false), (Event::InitDone, true)] {
-        world.state.pod(event, &world.index, None, world.now);
-        world.pass(40);
-        assert_eq!(world.state.is_fit_to_lead(world.now), is_fit);
+fn a_deposed_leader_leaves_to_the_next_only_the_kills_whose_events_it_could_not_write() {
+    for (outcome, kills) in [(events::Outcome::Failed, 0), (events::Outcome::Written, 1)] {
+        let World { state, now, .. } = &mut World::with_policy();
+        state.set_role(Role::Leader, *now);
+        state.outbox.push(kill_under_the_policy(), *now);
+        let write = state.outbox.next(*now).unwrap();
+        state.outbox.finished(write, outcome, *now);
+        state.route(*now);
+        state.set_role(Role::Follower, *now);
+        assert_eq!(state.statuses.due(&Default::default(), *now, 1)[0].status.kills, Some(kills));
     }
 }
 

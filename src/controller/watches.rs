@@ -92,8 +92,7 @@ impl State {
     }
 
     pub fn pod(&mut self, event: Event<Pod>, index: &Index, lookup: Option<Lookup>, now: Timestamp) {
-        let is_blind = matches!(event, Event::Init | Event::Forbidden | Event::Following(false));
-        self.blind_since = is_blind.then(|| self.blind_since.unwrap_or(now));
+        self.sight.note(&event, now);
         let (pod, delivery) = match event {
             Event::Init => return self.detector.pods.begin_listing(),
             Event::InitApply(pod) => (pod, Delivery::Listed),

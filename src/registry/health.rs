@@ -6,8 +6,9 @@ use parking_lot::Mutex;
 
 use super::failure::Failure;
 
-/// A registry is given up on when so many more of its repositories are down than images have been read.
-const PATIENCE: usize = 3;
+/// A registry is given up on when so many more of its repositories are down than images have been read. With fewer,
+/// quick failures could decide it before the reads beside them had ended.
+const PATIENCE: usize = super::IMAGES_AT_ONCE;
 
 #[derive(Default)]
 pub struct Health(Mutex<Record>);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use http_auth::ChallengeRef;
@@ -38,7 +38,8 @@ pub struct Session<'a> {
     login: OnceCell<Login>,
     /// By repository.
     authorizations: Mutex<HashMap<String, Authorization>>,
-    loopback_uses_tls: AtomicBool,
+    /// Known once it has answered.
+    loopback_uses_tls: OnceLock<bool>,
     pub health: Health,
 }
 
@@ -64,7 +65,7 @@ impl<'a> Session<'a> {
         let on_loopback = is_loopback(&address("https")?);
         let client = self.clients.get(on_loopback, Redirects::Anywhere)?;
         let request_to = |url: &Url| client.request(method.clone(), url.clone()).header(ACCEPT, accept);
-        let mut plain = on_loopback && !self.loopback_uses_tls.load(Relaxed);
+        let mut plain = on_loopback && self.loopback_uses_tls.get() != Some(&true);
         let mut authorization = self.authorizations.lock().get(repository).cloned();
         let mut challenged = false;
         loop {
@@ -75,11 +76,12 @@ impl<'a> Session<'a> {
                 None => request_to(&url),
             };
             let sent = send(request).await;
-            if plain && authorization.is_none() && wants_tls(&sent) {
+            if plain && self.loopback_uses_tls.get().is_none() && wants_tls(&sent) {
                 plain = false;
                 continue;
             }
             let mut response = sent?;
+            self.loopback_uses_tls.get_or_init(|| !plain);
             let is_challenge = response.status() == StatusCode::UNAUTHORIZED;
             let was_redirected = response.url().origin() != url.origin();
             if is_challenge && !was_redirected && !challenged {
@@ -94,7 +96,6 @@ impl<'a> Session<'a> {
                 let token = self.token(&bearer, scope, &Login::None, on_loopback).await?;
                 response = send(request_to(response.url()).bearer_auth(token)).await?;
             }
-            self.loopback_uses_tls.store(!plain, Relaxed);
             return self.successful(response).await;
         }
     }
@@ -138,8 +139,10 @@ impl<'a> Session<'a> {
             access_token: Option<String>,
         }
         let body = body(self.successful(send(request).await?).await?).await?;
-        let token = serde_json::from_slice(&body).ok().and_then(|grant: Grant| grant.token.or(grant.access_token));
-        let token = token.filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
+        let tokens =
+            serde_json::from_slice(&body).into_iter().flat_map(|grant: Grant| [grant.token, grant.access_token]);
+        let token =
+            tokens.flatten().find(|token| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()));
         token.ok_or(Failure::Malformed("no usable token"))
     }
 

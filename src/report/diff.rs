@@ -6,7 +6,7 @@ use std::ops::Range;
 use anstyle::Style;
 use imara_diff::{Algorithm, Diff, Hunk, InternedInput, Token};
 
-use super::terminal::{ACCENT, BAD, BOLD, GOOD, PLAIN, paint, safe};
+use super::terminal::{ACCENT, BAD, BOLD, GOOD, PLAIN, paint, safe, safe_but_for_tabs};
 
 const CONTEXT: u32 = 3;
 
@@ -47,6 +47,6 @@ pub fn unified(name: &str, old: &str, new: &str) -> String {
 fn write_line(out: &mut String, mark: char, style: Style, whole: &str) {
     let line = whole.trim_end_matches(['\r', '\n']);
     let ending = if whole.ends_with('\n') { &whole[line.len()..] } else { "\n\\ No newline at end of file\n" };
-    let shown = line.split('\t').map(safe).collect::<Vec<_>>().join("\t");
+    let shown = safe_but_for_tabs(line);
     let _ = write!(out, "{}{ending}", paint(style, format_args!("{mark}{shown}")));
 }

@@ -24,17 +24,28 @@ pub const FRAME: Style = AnsiColor::Blue.on_default().bold();
 /// Makes untrusted text one line that a terminal or a CI log shows and does not obey: control
 /// characters and those that reorder text are spelled out.
 pub fn safe(text: &str) -> Cow<'_, str> {
+    without_command(spelled_out(text))
+}
+
+/// Like [`safe`], for a line of a file, which keeps its tabs.
+pub fn safe_but_for_tabs(text: &str) -> Cow<'_, str> {
+    without_command(text.split('\t').map(spelled_out).collect::<Vec<_>>().join("\t").into())
+}
+
+/// GitHub's runner obeys a line that starts with `::`, even after spaces.
+fn without_command(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.trim_start().starts_with("::") { text.replacen("::", "\\::", 1).into() } else { text }
+}
+
+fn spelled_out(text: &str) -> Cow<'_, str> {
     // With no early exit, this is done many bytes at a time.
     let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~') & (byte != b'#'));
-    // GitHub's runner obeys a line that starts with this, even after spaces.
-    let command = text.trim_start().starts_with("::").then(|| text.len() - text.trim_start().len());
-    if command.is_none() && (is_plain || !text.contains(is_active) && !text.contains("##[")) {
+    if is_plain || !text.contains(is_active) && !text.contains("##[") {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
-    for (at, character) in text.char_indices() {
+    for character in text.chars() {
         match character {
-            ':' if command == Some(at) => shown.push_str("\\:"),
             active if is_active(active) => shown.extend(active.escape_default()),
             // CI runners obey `##[command]` anywhere in a line.
             '[' if shown.ends_with("##") => shown.push_str("\\["),
@@ -160,6 +171,7 @@ mod tests {
         assert_eq!(safe("a\x1b[2J\u{9b}b\r\n::stop"), "a\\u{1b}[2J\\u{9b}b\\r\\n::stop");
         assert_eq!(safe("\u{202e}gpj ##[error]x"), "\\u{202e}gpj ##\\[error]x");
         assert_eq!(safe("  ::error::a ::b"), "  \\::error::a ::b");
+        assert_eq!(["\t::a", "a\t::1"].map(safe_but_for_tabs), ["\t\\::a", "a\t::1"]);
         assert_eq!(safe_lines("first\nsecond"), "first\n  | second");
     }
 

@@ -128,7 +128,7 @@ async fn a_cached_tag_is_read_again_where_head_is_refused() {
 
 #[tokio::test]
 async fn a_repository_that_is_down_spares_the_others_and_a_registry_that_is_down_is_left_alone() {
-    for (down, read, most_calls) in [("/v2/app-0/", 99, 201), ("/v2/", 0, 14 * 3)] {
+    for (down, read, most_calls) in [("/v2/app-0/", 99, 201), ("/v2/", 0, 24 * 3)] {
         let outage = || (StatusCode::BAD_GATEWAY, [("retry-after", "0")]).into_response();
         let registry = serve(move |call| call.line.contains(down).then(outage)).await;
         let images: Vec<_> = (0..100).map(|number| format!("{}/app-{number}", registry.host)).collect();

@@ -7,7 +7,7 @@ use crate::cli::judge;
 use crate::cli::survey::{Owner, Pods, Reach};
 use crate::engine::index::Index;
 use crate::engine::kind::Kind;
-use crate::engine::object::{Object, is_drainwell};
+use crate::engine::object::Object;
 use crate::engine::review::{Exemption, Services};
 use crate::engine::workload::Workload;
 use crate::report::{Standing, Verdict};
@@ -99,11 +99,10 @@ impl Auditor<'_> {
         let namespace = &*object.metadata.namespace;
         let workload = Workload::read(object, namespace, self.index, &|image| self.images.get(image))?;
         let (review, is_selected) = judge::review(&workload, self.index, self.services);
-        let is_reached = self.reach.covers(namespace, self.index) && !is_drainwell(&workload.pod_labels);
         let standing = match review.exemption() {
             Some(exemption @ Exemption::OptedOut) => Standing::Skipped(exemption.reason()),
             Some(exemption @ Exemption::KubeSystem) if self.all_namespaces => Standing::Skipped(exemption.reason()),
-            None if is_selected && is_reached => Standing::AsAdmitted,
+            None if is_selected && self.reach.covers(&workload, self.index) => Standing::AsAdmitted,
             _ => Standing::AsWritten,
         };
         Some(judge::verdict(&workload, &review, self.index, standing))

@@ -112,7 +112,8 @@ impl Fixer<'_> {
     fn edit(&self, file: &File, splices: &[Splice]) -> Result<Option<Source>, Box<Problem>> {
         let source = file.source;
         let refusal = |reason: &str, offset: Option<usize>| {
-            let excerpt = offset.map(|offset| source.excerpt(offset..offset));
+            // The line may be one of a Secret.
+            let excerpt = offset.map(|offset| source.excerpt(offset..offset).without_text());
             Box::new(Problem::error(format!("this file was not changed: {reason}")).in_file(&source.name, excerpt))
         };
         if splices.is_empty() {

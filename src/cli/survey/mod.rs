@@ -13,7 +13,7 @@ use self::reader::Reader;
 use crate::cluster::connect;
 use crate::engine::index::Index;
 use crate::engine::kind::{Kind, api_group};
-use crate::engine::object::{Object, OwnerReference, is_drainwell};
+use crate::engine::object::{Object, OwnerReference};
 use crate::engine::plan::Purpose;
 use crate::engine::policy::Policy;
 use crate::engine::review::{Review, Services};
@@ -107,7 +107,7 @@ impl Pods {
     /// Whether the webhook would change these pods if they were created now.
     pub fn are_stale(&self, index: &Index) -> bool {
         let metadata = &self.example.metadata;
-        if is_drainwell(&metadata.labels) || index.policies_for(&metadata.namespace, &metadata.labels).is_empty() {
+        if index.policies_for(&metadata.namespace, &metadata.labels).is_empty() {
             return false;
         }
         Workload::read(&self.example, &metadata.namespace, index, &|_| None).is_some_and(|pod| {

@@ -1,24 +1,32 @@
-//! The namespaces in which the API server calls drainwell's mutating webhook.
+//! The pods for which the API server calls drainwell's mutating webhook.
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 
-use crate::api::GROUP;
+use crate::cluster::own_webhooks;
 use crate::engine::index::{Index, NAMESPACE_NAME_LABEL};
+use crate::engine::object::is_drainwell;
 use crate::engine::selector::Selector;
+use crate::engine::workload::Workload;
 
-/// A `namespaceSelector` for each of its entries.
-pub struct Reach(Vec<Selector>);
+pub struct Reach {
+    /// The `namespaceSelector` of each of its entries.
+    selectors: Vec<Selector>,
+    own_namespace: Option<String>,
+}
 
 impl Reach {
     pub fn everywhere() -> Self {
-        Self(vec![Selector::default()])
+        Self { selectors: vec![Selector::default()], own_namespace: None }
     }
 
     pub fn of(configurations: Vec<MutatingWebhookConfiguration>) -> Self {
-        let webhooks = configurations.into_iter().flat_map(|configuration| configuration.webhooks).flatten();
-        let ours = webhooks.filter(|webhook| webhook.name.ends_with(GROUP));
-        // The API server has validated them.
-        Self(ours.flat_map(|webhook| Selector::parse(&webhook.namespace_selector.unwrap_or_default())).collect())
+        let mut reach = Self { selectors: Vec::new(), own_namespace: None };
+        for webhook in own_webhooks(configurations) {
+            // The API server has validated it.
+            reach.selectors.extend(Selector::parse(&webhook.namespace_selector.unwrap_or_default()));
+            reach.own_namespace = webhook.client_config.service.map(|service| service.namespace);
+        }
+        reach
     }
 
     /// A policy may be previewed before drainwell is installed.
@@ -27,15 +35,16 @@ impl Reach {
     }
 
     pub fn is_nowhere(&self) -> bool {
-        self.0.is_empty()
+        self.selectors.is_empty()
     }
 
-    pub fn covers(&self, namespace: &str, index: &Index) -> bool {
-        self.0.iter().any(|selector| index.may_select(selector, namespace))
+    pub fn covers(&self, Workload { namespace, pod_labels, .. }: &Workload, index: &Index) -> bool {
+        let is_own = is_drainwell(pod_labels) && self.own_namespace.as_ref().is_none_or(|own| own == namespace);
+        !is_own && self.selectors.iter().any(|selector| index.may_select(selector, namespace))
     }
 
     /// Whether a namespace may need a label to be covered.
     pub fn asks_for_labels(&self) -> bool {
-        self.0.iter().flat_map(Selector::required_keys).any(|key| key != NAMESPACE_NAME_LABEL)
+        self.selectors.iter().flat_map(Selector::required_keys).any(|key| key != NAMESPACE_NAME_LABEL)
     }
 }

@@ -80,8 +80,10 @@ impl<'a> Reader<'a> {
         let mut problems = Vec::new();
         for (resource, error) in failures {
             let consequence = match *resource {
+                "namespaces" if reach.asks_for_labels() => {
+                    "drainwell's webhook is taken to cover every one, and policies that select them by label none"
+                }
                 "namespaces" if has_cluster_policies => "policies that select namespaces by label are not applied",
-                "namespaces" if reach.asks_for_labels() => "drainwell's webhook is taken to cover every one",
                 "namespaces" => continue,
                 "mutatingwebhookconfigurations" => "drainwell's webhook is taken to be installed",
                 "services" => "only declared ports show which pods take traffic",

@@ -4,5 +4,7 @@ mod outbox;
 mod render;
 mod send;
 
+#[cfg(test)]
+pub use outbox::Outcome;
 pub use outbox::{Outbox, Write};
 pub use send::send;

@@ -139,6 +139,16 @@ impl Outbox {
         self.queued += 1;
     }
 
+    /// The incidents that were counted but not written. The leader that writes them counts them.
+    pub fn uncount(&mut self) -> Vec<Arc<Incident>> {
+        let waiting = self.lanes.values_mut().flat_map(|lane| lane.queues.iter_mut().flatten());
+        let take_back = |write: &mut Write| match write {
+            Write::Single { incident, counted, .. } => std::mem::take(counted).then(|| incident.clone()),
+            Write::Sum(_) => None,
+        };
+        waiting.filter_map(take_back).collect()
+    }
+
     /// Another replica is leading, and by now has written all but the latest incidents.
     pub fn forget_old(&mut self, now: Timestamp) {
         self.gathering_ends.clear();

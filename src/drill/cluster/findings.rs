@@ -11,8 +11,8 @@ const LEAST_PAUSE: u32 = 5;
 const WATCH_DELAY: f64 = 0.5;
 /// How long a proxy may take to use an endpoint that has become ready.
 const PROXY_DELAY: f64 = 2.0;
-/// Refusals that follow each other within this time have one cause.
-const LONGEST_GAP: f64 = 1.0;
+/// Refusals that follow each other, or a pod's exit, within this time have one cause.
+const LONGEST_GAP: f64 = 3.0;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Findings {
@@ -29,6 +29,7 @@ pub struct Findings {
     pub blames_new_pods: bool,
     /// The shortest pause of the pods that were stopped.
     pub pause: u32,
+    pub pause_may_fail: bool,
 }
 
 pub fn stopped_pods(history: &History, from: f64) -> Vec<(f64, &PodLife)> {
@@ -49,23 +50,27 @@ impl Findings {
             outages: outages.map(|((start, _), end)| start.max(from)..end).collect(),
             endpoint_lag: endpoint_lags.reduce(f64::max),
             pause: stopped.iter().map(|(_, life)| life.pause).min().unwrap_or(0),
+            pause_may_fail: stopped.iter().any(|(_, life)| life.pause_may_fail),
             ..Self::default()
         };
 
         let lacks_readiness = history.pods.values().any(|life| life.lacks_readiness);
-        let (requests, mut last_early) = (history.requests(from, to), f64::MIN);
+        let sure_pause = |life: &PodLife| if life.pause_may_fail { 0.0 } else { f64::from(life.pause) };
+        let all_pause = findings.pause > 0 && !findings.pause_may_fail;
+        let (requests, mut last_refusal, mut is_early) = (history.requests(from, to), f64::MIN, false);
         for (at, ..) in requests.filter(|(_, batch, _)| matches!(batch.fate, Fate::Refused | Fate::Unreachable)) {
             if findings.outages.iter().any(|outage| (outage.start..outage.end + PROXY_DELAY).contains(&at)) {
                 findings.outage_lost_requests = true;
                 continue;
             }
             // Of the pods that could have turned it away, blame the last: that never overstates the lag.
-            let culprit = stopped.iter().rfind(|(deleted, life)| deleted + f64::from(life.pause) - WATCH_DELAY <= at);
-            // Refusals that began while every old pod was in its pause do not become lag when a pause ends.
-            let is_early = findings.pause > 0 && (culprit.is_none() || at - last_early <= LONGEST_GAP);
-            if is_early {
-                last_early = at;
-            } else if let Some((deleted, _)) = culprit {
+            let culprit = stopped.iter().rfind(|(deleted, life)| deleted + sure_pause(life) - WATCH_DELAY <= at);
+            // Refusals that began while every old pod was in its pause, or long gone, never become lag.
+            if at - std::mem::replace(&mut last_refusal, at) > LONGEST_GAP {
+                let is_long_gone = |life: &PodLife| life.exited.is_some_and(|exited| at - exited > LONGEST_GAP);
+                is_early = all_pause && culprit.is_none_or(|(_, life)| is_long_gone(life));
+            }
+            if let Some((deleted, _)) = culprit.filter(|_| !is_early) {
                 findings.traffic_lag = Some(findings.traffic_lag.unwrap_or(0.0).max(at - deleted));
             }
             findings.blames_new_pods |= lacks_readiness || is_early;
@@ -132,6 +137,20 @@ mod tests {
         assert_eq!(lag_and_pause(&early), (None, 5));
         assert!(Findings::new(&early, 100.0, 200.0).blames_new_pods);
         assert!(!Findings::new(&history(5, &[110.0], &refusals[12..]), 100.0, 200.0).blames_new_pods);
+    }
+
+    #[test]
+    fn a_pod_that_is_long_gone_is_not_blamed() {
+        let mut history = history(5, &[110.0, 122.0], &[(123.0, Fate::Refused)]);
+        history.pods.values_mut().for_each(|life| life.exited = life.deleted.map(|deleted| deleted + 5.5));
+        assert_eq!(lag_and_pause(&history), (None, 5));
+    }
+
+    #[test]
+    fn refusals_during_a_hook_that_may_have_failed_are_lag() {
+        let mut history = history(20, &[110.0], &[(111.5, Fate::Refused)]);
+        history.pods.values_mut().for_each(|life| life.pause_may_fail = true);
+        assert_eq!(lag_and_pause(&history), (Some(1.5), 20));
     }
 
     #[test]

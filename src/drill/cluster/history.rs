@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::feed::{Batch, Tick};
 use super::objects::{EndpointSlice, Pod};
+use crate::engine::hook::Hook;
 use crate::engine::kind::Kind;
 use crate::engine::object::{Object, Spec};
 use crate::engine::pod::PodFacts;
@@ -31,8 +32,10 @@ pub struct PodLife {
     pub is_ready: bool,
     /// It has gone, or will never run again.
     pub is_over: bool,
-    /// The shortest time for which one of its containers is known to go on serving.
+    /// The shortest time for which one of its containers is meant to go on serving.
     pub pause: u32,
+    /// That rests on a command, which the image may lack.
+    pub pause_may_fail: bool,
     pub lacks_readiness: bool,
     pub deleted: Option<f64>,
     /// When it last stopped being a ready endpoint.
@@ -53,6 +56,7 @@ impl PodLife {
         Self {
             name: pod.metadata.name.to_string(),
             pause: pause.try_into().unwrap_or(u32::MAX),
+            pause_may_fail: facts.ordinary().any(|it| matches!(it.hook, Hook::ExecSleep { .. } | Hook::Script(_))),
             lacks_readiness: lacks_readiness(&facts),
             ..Self::default()
         }

@@ -1,12 +1,10 @@
 //! Finds the image of the installed operator, which is this program.
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::Client;
 
 use super::objects::{labelled, list};
-use crate::api::GROUP;
-use crate::cluster::Collection;
+use crate::cluster::{Collection, own_webhooks};
 use crate::engine::object::Object;
 
 const USUAL_NAMESPACE: &str = "drainwell-system";
@@ -24,7 +22,6 @@ pub async fn of_operator(client: &Client) -> Result<String> {
 }
 
 async fn namespace_of_webhook(client: &Client) -> Option<String> {
-    let configurations: Vec<MutatingWebhookConfiguration> = list(client, &Collection::of_mutators()).await.ok()?;
-    let mut webhooks = configurations.into_iter().flat_map(|configuration| configuration.webhooks).flatten();
-    Some(webhooks.find(|webhook| webhook.name.ends_with(GROUP))?.client_config.service?.namespace)
+    let configurations = list(client, &Collection::of_mutators()).await.ok()?;
+    Some(own_webhooks(configurations).next()?.client_config.service?.namespace)
 }

@@ -139,6 +139,7 @@ impl Report {
         remarks.extend(self.broken_off.as_deref().map(|reason| ("ended", reason)));
         remarks.extend(self.remedies.iter().map(|remedy| ("remedy", remedy.as_str())));
         remarks.push(("policy", &policy));
+        remarks.retain(|(_, text)| !text.is_empty());
         conclude(&mut out, self.passed, &self.summary, &remarks, width);
         out
     }
@@ -238,6 +239,10 @@ fn remedies(findings: &Findings, all: &Counts, killed: usize) -> Vec<String> {
             0 => "Give the pods a preStop pause: apply a ShutdownPolicy. Only new pods get it, so restart once more \
                   before the next drill."
                 .to_owned(),
+            pause if findings.pause_may_fail => format!(
+                "The exec hook's pause of {pause} s is too short, or its command failed: see the FailedPreStopHook \
+                 events. A ShutdownPolicy makes a plain sleep native."
+            ),
             pause => format!("The pause of {pause} s is too short: raise preStopSeconds, and restart once more."),
         });
     }
