@@ -50,7 +50,7 @@ pub fn measure() {
 
 /// The milliseconds of `check` and of `fix`.
 fn against_conftest(times: usize) -> [f64; 2] {
-    let [check, fix, conftest] = interleaved(5, |which| {
+    let [check, fix, conftest] = interleaved(11, |which| {
         // Fresh each time, since `fix` would otherwise find nothing to do.
         let folder = copies(times);
         let mut command = if which == 2 { Command::new("conftest") } else { drainwell() };

@@ -37,13 +37,14 @@ pub fn measure() {
     row("Reviews a second against the floor's", ours / floor, "x", Target::AtLeast(0.7), &from);
 
     let tails = [
-        ("p99 against p50 at half that load", operator.port, ours, Target::AtMost(3.0)),
-        ("The same for the floor, at that load", port, ours, Target::None),
-        ("The same for the floor, at half of its own", port, floor, Target::None),
+        ("p99 against p50 at half that load", operator.port, ours / 2.0, Target::AtMost(3.0)),
+        ("The same for the floor, at that load", port, ours / 2.0, Target::None),
+        ("The same for the floor, at half of its own", port, floor / 2.0, Target::None),
+        ("p99 against p50 at a tenth of our full load", operator.port, ours / 10.0, Target::None),
     ];
-    let rounds: [_; 3] = in_turns(ROUNDS, |which| {
-        let (_, port, full_load, _) = tails[which];
-        send(port, operator.certificates.path(), &requests, Some(full_load / 2.0))
+    let rounds: [_; 4] = in_turns(ROUNDS, |which| {
+        let (_, port, rate, _) = tails[which];
+        send(port, operator.certificates.path(), &requests, Some(rate))
     });
     for ((what, _, _, target), rounds) in tails.into_iter().zip(rounds) {
         // Pooled, since a median of rounds would hide the slow ones.
