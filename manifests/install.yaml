@@ -1837,7 +1837,7 @@ spec:
             - --log-level=info
             - --log-format=text
             - --drain-seconds=5
-            - '--namespace-selector={"matchExpressions":[{"key":"kubernetes.azure.com/managedby","operator":"NotIn","values":["aks"]}]}'
+            - "--namespace-selector={\"matchExpressions\":[{\"key\":\"kubernetes.azure.com/managedby\",\"operator\":\"NotIn\",\"values\":[\"aks\"]}]}"
           env:
             - name: POD_NAME
               valueFrom:

@@ -197,9 +197,9 @@ fn ctrl_c_and_a_timeout_leave_no_job() {
 fn a_drill_that_breaks_off_reports_what_was_lost_until_then() {
     let namespace = Namespace::new("rollout-stuck");
     serve(&namespace, with(deployment("web", 1, patient_server()), "spec: {strategy: {type: Recreate}}"), 1);
+    // The load's pod asks for resources, so this stops only the workload's.
+    namespace.kubectl(&["create", "quota", "none", "--hard=pods=0", "--scopes=BestEffort"]).ok();
     let mut drill = start(&namespace, "deploy/web --yes --rate 10 --format json");
-    wait_until("the load Job's pod", || namespace.list("pods").len() > 1);
-    namespace.kubectl(&["create", "quota", "none", "--hard=pods=0"]).ok();
     let mut progress = BufReader::new(drill.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(progress.any(|line| line.contains("restarting")));
 

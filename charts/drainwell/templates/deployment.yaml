@@ -78,7 +78,7 @@ spec:
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             - --drain-seconds={{ .Values.shutdown.drainSeconds }}
-            - {{ printf "--namespace-selector=%s" (include "drainwell.namespaceSelector" .) | squote }}
+            - {{ printf "--namespace-selector=%s" (include "drainwell.namespaceSelector" .) | quote }}
             {{- if $tlsSecret }}
             - --tls-dir=/tls
             {{- end }}
