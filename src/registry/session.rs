@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
                 None => request_to(&url),
             };
             let sent = send(request).await;
-            if plain && self.loopback_uses_tls.get().is_none() && wants_tls(&sent) {
+            if plain && self.loopback_uses_tls.get() != Some(&false) && wants_tls(&sent) {
                 plain = false;
                 continue;
             }
