@@ -95,14 +95,14 @@ async fn a_cached_tag_costs_one_head_request() {
 
 #[tokio::test]
 async fn a_redirect_is_followed_without_the_login() {
-    for storage in [serve(|_| None).await, serve(with_tokens).await] {
+    let (open, guarded) = (serve(|_| None).await, serve(with_tokens).await);
+    for (storage, sent) in [(open, &[""][..]), (guarded, &["", "", "Bearer granted"])] {
         let location = format!("http://{}/blobs/x", storage.host);
         let to_storage = move |call: &Call| call.line.contains("/blobs/").then(|| Redirect::temporary(&location));
         let registry = serve(move |call| with_tokens(call).or(to_storage(call).map(IntoResponse::into_response))).await;
         assert_eq!(registry.fetch(&User::with_password(&registry.host, "pw")).await.configs.len(), 1);
-        // Only a token of its own may come after these.
         let calls = storage.calls.lock();
-        assert!(calls.iter().take(2).all(|call| call.authorization.is_empty()), "{calls:?}");
+        assert!(calls.iter().map(|call| &call.authorization).eq(sent), "{calls:?}");
     }
 }
 
