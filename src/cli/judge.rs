@@ -116,7 +116,7 @@ pub fn verdict(workload: &Workload, review: &Review, index: &Index, standing: St
     };
     review.mark_repairs(&mut findings);
     verdict.add(findings);
-    if standing == Standing::AsAdmitted {
+    if standing == Standing::AsAdmitted && review.settings.may_deny() {
         // The webhook reads no image and expects Services to follow, so it may refuse what was not found here.
         let refused = admission::decide(workload.object, None, workload.namespace, index).refused;
         verdict.refused = !refused.is_empty();

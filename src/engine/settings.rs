@@ -136,6 +136,12 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// False only if no finding can be refused.
+    pub fn may_deny(&self) -> bool {
+        let mut actions = self.policies.iter().flat_map(|policy| policy.spec.rules.iter().flatten());
+        self.on_violation == OnViolation::Deny || actions.any(|(_, action)| *action == RuleAction::Deny)
+    }
+
     pub fn ignores(&self, rule: &Rule, container: &ContainerFacts) -> bool {
         self.action(rule, Some(&container.name)) == Some(RuleAction::Ignore)
     }

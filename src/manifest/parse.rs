@@ -27,7 +27,7 @@ impl<'a> Tree<'a> {
         let allowance = text.len().saturating_mul(ALIAS_FACTOR).clamp(ALIAS_BYTES.start, ALIAS_BYTES.end);
         let mut builder =
             Builder { tree, open: Vec::new(), children: Vec::new(), anchors: HashMap::default(), allowance };
-        for event in Parser::new_from_str(text) {
+        for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
             let (event, span) = event.map_err(|error| {
                 let offset = error.marker().byte_offset().unwrap_or(0);
                 match error.kind() {

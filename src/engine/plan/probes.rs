@@ -31,10 +31,10 @@ pub(super) fn plan<'a>(plan: &mut Plan<'a>, review: &Review<'a>) {
         if plan.pod.containers[place].has_identical_probes()
             && !is_stated
             && !review.settings.ignores(&probes_identical::RULE, written)
+            && !separate(plan, review, place, &[ProbeKind::Readiness, ProbeKind::Liveness])
         {
             // A more patient readiness template can undo what doubling alone would do.
-            let _ = separate(plan, review, place, &[ProbeKind::Readiness, ProbeKind::Liveness])
-                || separate(plan, review, place, &[]);
+            separate(plan, review, place, &[]);
         }
     }
 }
